@@ -1,0 +1,30 @@
+"""Nonlinear system identification with Urysohn operators: ``y[i] = Σ_j U[x[i-j], j]``."""
+
+from importlib import import_module
+from typing import Any
+
+# Names load on first use, so that a script which only fits never pays for Plotly or ipywidgets.
+_HOMES = {
+    "Urysohn": "models.urysohn",
+    "Cascade": "models.cascade",
+    "UrysohnTree": "models.tree",
+    "load": "models.saving",
+    "identify": "analysis.identify",
+    "invert": "analysis.invert",
+    "read_table": "tables",
+}
+_MODULES = ("analysis", "datasets", "edm", "exercises", "plants", "plots", "processes", "widgets")
+
+__all__ = [*_HOMES, *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in _MODULES:
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

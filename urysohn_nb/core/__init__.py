@@ -1,0 +1,1 @@
+"""What every model is made of: grids, operators, records. Internal."""

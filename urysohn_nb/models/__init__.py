@@ -1,0 +1,1 @@
+"""The estimators. Import them from the top of the package."""

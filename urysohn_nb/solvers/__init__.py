@@ -1,0 +1,1 @@
+"""Ways to find a kernel from records. Internal."""
