@@ -1,0 +1,36 @@
+"""Plants turn an input into an output by a known rule, so a fit can be held against the truth.
+
+>>> Smooth(shape="hills", noise=0.01).respond([0.0, 0.5, -0.5]).shape
+(3,)
+"""
+
+from urysohn_nb.plants.base import Plant
+from urysohn_nb.plants.formulas import Table, determinants, formula_a, formula_b
+from urysohn_nb.plants.operators import (
+    Changing,
+    Chessboards,
+    Distorting,
+    Hammerstein,
+    Linear,
+    Smooth,
+    TwoInputs,
+)
+from urysohn_nb.plants.systems import SpringMass, TwoOperators, Wiener
+
+__all__ = [
+    "Changing",
+    "Chessboards",
+    "Distorting",
+    "Hammerstein",
+    "Linear",
+    "Plant",
+    "Smooth",
+    "SpringMass",
+    "Table",
+    "TwoInputs",
+    "TwoOperators",
+    "Wiener",
+    "determinants",
+    "formula_a",
+    "formula_b",
+]
