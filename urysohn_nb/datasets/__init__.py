@@ -1,0 +1,178 @@
+"""Measured data sets, with their published splits and their credit."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.io import loadmat
+
+from urysohn_nb.datasets.files import fetch
+
+__all__ = ["Dataset", "Record", "load"]
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """An input `x` (None for a series without one) and the output `y` measured with it.
+
+    >>> load("sunspots").train.y[:3].tolist()
+    [5.0, 11.0, 16.0]
+    """
+
+    x: Any
+    y: Any
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Dataset:
+    """A `train` record, held-out `tests` by name, and whom to `credit`.
+
+    `sample_time` is in seconds (None where that has no use), and `unit` is that of y.
+
+    >>> load("sunspots").description
+    'Yearly mean sunspot numbers, 1700 to 2008.'
+    """
+
+    description: str
+    train: Record = field(repr=False)
+    tests: dict[str, Record] = field(repr=False, default_factory=dict)
+    sample_time: float | None = None
+    unit: str
+    credit: str
+
+    @property
+    def test(self) -> Record:
+        """The first of `tests`."""
+        if not self.tests:
+            raise AttributeError(
+                "This data set has no published split, so .train holds all of it. "
+                "Hold out a part yourself, or cross-validate."
+            )
+        return next(iter(self.tests.values()))
+
+
+def _parts(file: str, x_name: str, y_name: str, **spans: slice) -> dict[str, Record]:
+    contents = loadmat(fetch(file))
+    x, y = contents[x_name].ravel(), contents[y_name].ravel()
+    return {name: Record(x[span].copy(), y[span].copy()) for name, span in spans.items()}
+
+
+def _silverbox() -> Dataset:
+    parts = _parts(
+        "silverbox/SNLS80mV.mat",
+        "V1",
+        "V2",
+        train=slice(40650, 105712),
+        multisine=slice(105712, 127400),
+        arrow=slice(100, 40575),
+        arrow_no_extrapolation=slice(100, 32100),
+    )
+    return Dataset(
+        description="A circuit that behaves as a mass on a nonlinear spring (Duffing oscillator).",
+        train=parts.pop("train"),
+        tests=parts,
+        sample_time=1 / 610.35,
+        unit="V",
+        credit="Wigren and J. Schoukens, ECC 2013, doi:10.23919/ECC.2013.6669201",
+    )
+
+
+def _wiener_hammerstein() -> Dataset:
+    parts = _parts(
+        "wiener_hammerstein/WienerHammerBenchMark.mat",
+        "uBenchMark",
+        "yBenchMark",
+        train=slice(5200, 105200),
+        test=slice(105200, 184000),
+    )
+    return Dataset(
+        description="A diode circuit between two linear filters.",
+        train=parts.pop("train"),
+        tests=parts,
+        sample_time=1 / 51200,
+        unit="V",
+        credit="J. Schoukens, Suykens and Ljung, SYSID 2009",
+    )
+
+
+def _cascaded_tanks() -> Dataset:
+    table = pd.read_csv(fetch("cascaded_tanks/dataBenchmark.csv"))
+    return Dataset(
+        description="Pump voltage to the water level in the lower of two tanks that can overflow.",
+        train=Record(np.array(table["uEst"]), np.array(table["yEst"])),
+        tests={"test": Record(np.array(table["uVal"]), np.array(table["yVal"]))},
+        sample_time=4.0,
+        unit="V",
+        credit="M. Schoukens, Mattsson, Wigren and Noël, doi:10.4121/12960104; "
+        "reported as CC BY-SA 4.0",
+    )
+
+
+def _power_amplifier() -> Dataset:
+    def read(name: str) -> np.ndarray:
+        return np.loadtxt(fetch(f"power_amplifier/{name}.csv"), delimiter=",", skiprows=1)
+
+    return Dataset(
+        description="A 2.4 GHz transmitter; x and y each have the two columns I and Q.",
+        train=Record(read("train_input"), read("train_output")),
+        tests={"test": Record(read("test_input"), read("test_output"))},
+        sample_time=1 / 800e6,
+        unit="",
+        credit="OpenDPD (DPA_200MHz), Wu et al., doi:10.1109/ISCAS58744.2024.10558162; Apache-2.0",
+    )
+
+
+def _airfoil() -> Dataset:
+    names = [
+        "frequency (Hz)",
+        "angle of attack (°)",
+        "chord (m)",
+        "speed (m/s)",
+        "displacement thickness (m)",
+        "sound level (dB)",
+    ]
+    path = fetch("airfoil/airfoil_self_noise.dat")
+    table = pd.read_csv(path, sep="\t", header=0, names=names, dtype=float)
+    return Dataset(
+        description="The noise of airfoils in a wind tunnel: a table, not a time series.",
+        train=Record(table[names[:-1]], table[names[-1]]),
+        unit="dB",
+        credit="Brooks, Pope and Marcolini 1989, doi:10.24432/C5VW2C; reported as CC BY 4.0",
+    )
+
+
+def _sunspots() -> Dataset:
+    from statsmodels.datasets import sunspots  # slow to import
+
+    return Dataset(
+        description="Yearly mean sunspot numbers, 1700 to 2008.",
+        train=Record(None, np.array(sunspots.load_pandas().data["SUNACTIVITY"])),
+        unit="",
+        credit="National Geophysical Data Center, as shipped with statsmodels; public domain",
+    )
+
+
+_READERS = {
+    "silverbox": _silverbox,
+    "wiener_hammerstein": _wiener_hammerstein,
+    "cascaded_tanks": _cascaded_tanks,
+    "power_amplifier": _power_amplifier,
+    "airfoil": _airfoil,
+    "sunspots": _sunspots,
+}
+
+
+def load(name: str) -> Dataset:
+    """The data set `name`, downloaded on first use into ``URYSOHN_DATA`` or the user's cache.
+
+    The names: "silverbox", "wiener_hammerstein", "cascaded_tanks", "power_amplifier", "airfoil"
+    and "sunspots", which needs no download.
+
+    >>> data = load("sunspots")
+    >>> data.train.x, data.train.y.shape
+    (None, (309,))
+    """
+    if not isinstance(name, str) or name not in _READERS:
+        raise ValueError(f"There is no data set {name!r}. Choose from: {', '.join(_READERS)}.")
+    return _READERS[name]()
