@@ -1,6 +1,7 @@
 """Plants that no single operator matches: they need a cascade or feedback."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,7 +13,7 @@ from urysohn_nb.plants.base import MAX_MEMORY, Plant, lag_positions, sum_over_la
 from urysohn_nb.plants.operators import impulse_response
 from urysohn_nb.processes.settings import within
 
-_CURVES = {
+_CURVES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "power": lambda v: np.sign(v) * v**2 + 0.2 * v**3,
     "rectifier": np.abs,
     "saturation": lambda v: np.tanh(3 * v),

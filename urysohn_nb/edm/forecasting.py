@@ -1,0 +1,191 @@
+"""Forecasts from similar pasts: Simplex, S-Map and multiview embedding."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import combinations, islice
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from urysohn_nb.edm.embedding import Library, embed
+from urysohn_nb.edm.local import LocalLine, NeighbourAverage
+from urysohn_nb.edm.results import Prediction
+from urysohn_nb.processes.settings import checked, finite_columns
+
+MAX_VIEWS = 5000
+MAX_STEPS = 10**6
+
+Rule = Callable[..., np.ndarray]
+
+
+@dataclass
+class _Task:
+    """What to predict from what: the part that all three methods share."""
+
+    train: np.ndarray
+    test: np.ndarray | None
+    dimension: int
+    lag: int
+    steps: int
+    target: int
+    free_run: bool
+
+    def __post_init__(self) -> None:
+        series = self.train.shape[1]
+        if self.test is not None and self.test.shape[1] != series:
+            raise ValueError(f"test must have {series} column(s), as train has.")
+        checked("steps", self.steps, int, 1, MAX_STEPS)
+        checked("target", self.target, int, 0, series - 1)
+        checked("free_run", self.free_run, bool)
+        if self.free_run and self.test is not None and self.steps != 1:
+            raise ValueError("A free run lasts as long as test: leave out either steps or test.")
+        ahead = 1 if self.free_run else self.steps
+        states = embed(self.train, self.dimension, self.lag)
+        self.span = len(self.train) - len(states) + 1
+        self.library = Library(states[:-ahead], self.train[self.span - 1 + ahead :])
+
+    def predict(self, rule: Rule) -> Prediction:
+        if self.free_run:
+            length = self.steps if self.test is None else len(self.test)
+            observed = (
+                np.full((length, self.train.shape[1]), np.nan) if self.test is None else self.test
+            )
+            kind, predicted = "free-run, held-out", self._run(rule, length)
+        elif self.test is None:
+            kind, observed = f"{self.steps}-step, training (leave-one-out)", self.train
+            known = rule(self.library.states, np.arange(len(self.library.states)))
+            predicted = _pad(known, len(observed))
+        else:
+            kind, observed = f"{self.steps}-step, held-out", self.test
+            past = np.concatenate([self.train[1 - self.span - self.steps :], self.test])
+            predicted = rule(embed(past[: -self.steps], self.dimension, self.lag))
+        return Prediction(
+            kind=kind, predicted=predicted[:, self.target], observed=observed[:, self.target]
+        )
+
+    def _run(self, rule: Rule, length: int) -> np.ndarray:
+        run = np.concatenate([self.train[-self.span :], np.empty((length, self.train.shape[1]))])
+        bound = np.abs(self.train).max() * 1e6
+        for i in range(length):
+            state = run[i : i + self.span][:: -self.lag].T.reshape(1, -1)
+            run[i + self.span] = rule(state)[0]
+            if not np.abs(run[i + self.span]).max() <= bound:
+                raise ValueError(
+                    f"The free run diverges at sample {i}: change theta or dimension, "
+                    "or forecast fewer samples."
+                )
+        return run[self.span :]
+
+
+def _records(train: ArrayLike, test: ArrayLike | None) -> tuple[np.ndarray, np.ndarray | None]:
+    return finite_columns("train", train), None if test is None else finite_columns("test", test)
+
+
+def _pad(rows: np.ndarray, length: int) -> np.ndarray:
+    return np.concatenate([np.full((length - len(rows), rows.shape[1]), np.nan), rows])
+
+
+def simplex(
+    train: ArrayLike,
+    test: ArrayLike | None = None,
+    *,
+    dimension: int = 2,
+    lag: int = 1,
+    steps: int = 1,
+    target: int = 0,
+    free_run: bool = False,
+) -> Prediction:
+    """Average what followed the E + 1 nearest states of `train`, weighted by exp(-d / d_nearest).
+
+    `train` is one series or (n, several), of which column `target` is predicted; a state holds
+    `dimension` values of each, `lag` apart. `test` continues `train`, and each of its samples is
+    predicted from the measured state `steps` earlier. Without `test`, each training sample is
+    predicted from all the others. With `free_run`, one-step predictions are fed back from the end
+    of `train`: for as long as `test`, which is then only scored, or else for `steps` samples.
+
+    >>> simplex([1, 2, 3] * 10, steps=4, free_run=True).predicted.round(9).tolist()
+    [1.0, 2.0, 3.0, 1.0]
+    """
+    task = _Task(*_records(train, test), dimension, lag, steps, target, free_run)
+    return task.predict(NeighbourAverage(task.library))
+
+
+def smap(
+    train: ArrayLike,
+    test: ArrayLike | None = None,
+    *,
+    theta: float = 2.0,
+    dimension: int = 2,
+    lag: int = 1,
+    steps: int = 1,
+    target: int = 0,
+    free_run: bool = False,
+) -> Prediction:
+    """A linear fit for each prediction, with the states of `train` weighted by exp(-θ·d / mean d).
+
+    `theta` = 0 is one linear model for all. The other arguments are those of `simplex`.
+    Each row of `.coefficients` is the constant, then a slope for each column of `embed`.
+
+    >>> y = np.sin(np.arange(100) * np.pi / 3)  # y[t] = y[t-1] - y[t-2]
+    >>> smap(y[:90], y[90:]).coefficients[0, 1:].round(6).tolist()
+    [1.0, -1.0]
+    """
+    task = _Task(*_records(train, test), dimension, lag, steps, target, free_run)
+    rule = LocalLine(task.library, checked("theta", theta, float, 0, 1000))
+    result = task.predict(rule)
+    coefficients = np.concatenate(rule.fitted)[:, :, target]
+    return replace(result, coefficients=_pad(coefficients, len(result.predicted)))
+
+
+def multiview(
+    train: ArrayLike,
+    test: ArrayLike | None = None,
+    *,
+    coordinates: int = 2,
+    views: int | None = None,
+    dimension: int = 3,
+    lag: int = 1,
+    steps: int = 1,
+    target: int = 0,
+) -> Prediction:
+    """Average the Simplex predictions of the best `views` of the embedding.
+
+    A view is a choice of `coordinates` columns of `embed`, each series scaled to unit variance,
+    with at least one column undelayed. Views are ranked by leave-one-out error on `train`; by
+    default the square root of their number is kept. `.views` lists them, best first, as
+    (series, delay) pairs. The other arguments are those of `simplex`.
+
+    >>> x = np.random.default_rng(0).random(300)
+    >>> y_and_x = np.column_stack([np.roll(x, 1) ** 2, x])
+    >>> multiview(y_and_x, coordinates=1, views=1).views
+    [((1, 0),)]
+    """
+    task = _Task(*_records(train, test), dimension, lag, steps, target, free_run=False)
+    states, outcomes = task.library.states, task.library.outcomes
+    columns = states.shape[1]
+    checked("coordinates", coordinates, int, 1, columns)
+    count = math.comb(columns, coordinates) - math.comb(columns - outcomes.shape[1], coordinates)
+    if count > MAX_VIEWS:
+        raise ValueError(
+            f"There are {count:,} views, past the limit of {MAX_VIEWS:,}: "
+            "lower coordinates or dimension, or give fewer series."
+        )
+    kept = checked("views", views, int | None, 1, count) or math.isqrt(count)
+    spread = task.train.std(axis=0)
+    scale = np.repeat(np.where(spread > 0, spread, 1.0), dimension)
+
+    def through(view: list[int]) -> Rule:
+        rule = NeighbourAverage(Library(states[:, view] / scale[view], outcomes))
+        return lambda queries, own=None: rule(queries[:, view] / scale[view], own)
+
+    def error(view: list[int]) -> float:
+        return np.mean((through(view)(states, np.arange(len(states))) - outcomes)[:, target] ** 2)
+
+    # With the undelayed columns first, the views that hold one are the first combinations.
+    order = sorted(range(columns), key=lambda column: column % dimension)
+    candidates = map(sorted, islice(combinations(order, coordinates), count))
+    best = sorted(candidates, key=error)[:kept]
+    result = task.predict(lambda *query: sum(through(view)(*query) for view in best) / kept)
+    named = [tuple((at // dimension, at % dimension * lag) for at in view) for view in best]
+    return replace(result, views=named)

@@ -1,0 +1,87 @@
+"""The two local rules. In both, ``own[i]`` is a library row that query i may not use."""
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+
+from urysohn_nb.edm.embedding import Library
+
+_TINY = np.finfo(float).tiny
+_VALUES_AT_ONCE = 2**18
+
+
+class NeighbourAverage:
+    """Simplex: the E + 1 nearest states, weighted by exp(-d / d_nearest)."""
+
+    def __init__(self, library: Library) -> None:
+        self._count = library.states.shape[1] + 1
+        library.require(self._count)
+        self._tree = KDTree(library.states)
+        self._outcomes = library.outcomes
+
+    def __call__(self, queries: np.ndarray, own: np.ndarray | None = None) -> np.ndarray:
+        distance, row = self._tree.query(queries, self._count + (own is not None))
+        if own is not None:
+            keep = row != own[:, None]
+            keep[keep.all(axis=1), -1] = False
+            distance, row = (each[keep].reshape(-1, self._count) for each in (distance, row))
+        with np.errstate(over="ignore"):  # beside an exact match all others get no weight
+            weight = np.exp(-distance / np.maximum(distance[:, :1], _TINY))
+        weight /= weight.sum(axis=1, keepdims=True)
+        return np.einsum("qk,qks->qs", weight, self._outcomes[row])
+
+
+class LocalLine:
+    """S-Map: least squares over the whole library, each row times exp(-θ·d / mean d).
+
+    Each call adds its (queries, 1 + coordinates, series) coefficients to `fitted`.
+    """
+
+    def __init__(self, library: Library, theta: float) -> None:
+        library.require(library.states.shape[1] + 1)
+        self._library, self._theta = library, theta
+        self.fitted: list[np.ndarray] = []
+        # On orthonormal columns the normal equations keep their accuracy, in any units.
+        self._centre = library.states.mean(axis=0)
+        left, size, right = np.linalg.svd(library.states - self._centre, full_matrices=False)
+        kept = size > 1e-13 * np.linalg.norm(library.states)
+        self._to_slopes = right[kept].T / size[kept] * np.sqrt(len(left))
+        self._design = np.column_stack([np.ones(len(left)), left[:, kept] * np.sqrt(len(left))])
+        self._both = np.column_stack([self._design, library.outcomes])
+
+    def __call__(self, queries: np.ndarray, own: np.ndarray | None = None) -> np.ndarray:
+        block = max(1, _VALUES_AT_ONCE // len(self._design))
+        blocks = (slice(first, first + block) for first in range(0, len(queries), block))
+        weights = (self._weights(queries[at], None if own is None else own[at]) for at in blocks)
+        solution = np.concatenate([self._solve(each) for each in weights])
+        slopes = self._to_slopes @ solution[:, 1:]
+        constant = solution[:, 0] - self._centre @ slopes
+        self.fitted.append(np.concatenate([constant[:, None], slopes], axis=1))
+        return solution[:, 0] + np.einsum("qc,qcs->qs", queries - self._centre, slopes)
+
+    def _weights(self, queries: np.ndarray, own: np.ndarray | None) -> np.ndarray:
+        """Squared, and relative to the nearest state so that they cannot all underflow."""
+        distance = cdist(queries, self._library.states)
+        mean = distance.sum(axis=1, keepdims=True) / (distance.shape[1] - (own is not None))
+        if own is not None:
+            distance[np.arange(len(own)), own] = distance.max(axis=1)
+        distance -= distance.min(axis=1, keepdims=True)
+        distance /= np.maximum(mean, _TINY)
+        distance *= -2 * self._theta
+        weights = np.exp(distance, out=distance)
+        if own is not None:
+            weights[np.arange(len(own)), own] = 0.0
+        return weights
+
+    def _solve(self, weights: np.ndarray) -> np.ndarray:
+        design, size = self._design, self._design.shape[1]
+        sums = np.stack([(weights * column) @ self._both for column in design.T], axis=1)
+        normal, right_side = sums[:, :, :size], sums[:, :, size:]
+        spectrum = np.linalg.eigvalsh(normal)
+        sound = spectrum[:, 0] > 1e-7 * spectrum[:, -1]
+        solution = np.empty_like(right_side)
+        solution[sound] = np.linalg.solve(normal[sound], right_side[sound])
+        for query in np.flatnonzero(~sound):  # a few states carry nearly all the weight
+            rows = np.sqrt(weights[query, :, None]) * self._both
+            solution[query] = np.linalg.lstsq(rows[:, :size], rows[:, size:])[0]
+        return solution
