@@ -1,0 +1,98 @@
+"""From an input and a table to an output."""
+
+import numpy as np
+from numba import uint64
+
+from .basis import Lanes, place
+from .jit import inline, jit
+
+
+@jit
+def add_response(
+    first: np.ndarray, weights: np.ndarray, lanes: Lanes, kernel: np.ndarray, out: np.ndarray
+) -> None:
+    """Let each sample add its rows of a (cells, memory) kernel to the outputs that follow it.
+
+    ``out`` is ``memory - 1`` longer than the input. Samples are taken a memory apart, so that no
+    addition waits for the one before.
+    """
+    order, memory = uint64(len(lanes)), uint64(kernel.shape[1])
+    table, weight = kernel.reshape(-1), weights.reshape(-1)
+    stride = kernel.shape[1]
+    tile = max(2048, 8 * stride)
+    for begin in range(0, len(first), tile):
+        end = min(begin + tile, len(first))
+        for phase in range(begin, min(begin + stride, end)):
+            for sample in range(phase, end, stride):
+                i = uint64(sample)
+                for lane in range(order):
+                    w, row = weight[i * order + lane], (first[i] + lane) * memory
+                    for lag in range(memory):
+                        out[i + lag] += w * table[row + lag]
+
+
+@inline
+def _fed_back(
+    past: np.ndarray, newest: int, table: np.ndarray, low: float, step: float, order: int
+) -> float:
+    total = 0.0
+    for lag in range(table.shape[0]):
+        first, weight = place((past[newest - lag] - low) / step, table.shape[1], order)
+        for lane in range(order):
+            total += weight[lane] * table[lag, first + lane]
+    return total
+
+
+@jit
+def run_free(
+    drive: np.ndarray,
+    known: np.ndarray,
+    state: np.ndarray,
+    restart: float,
+    limit: float,
+    table: np.ndarray,
+    low: float,
+    step: float,
+    lanes: Lanes,
+) -> int:
+    """Add the feedback of a (lags, levels) table to ``drive``, in place.
+
+    Outputs are taken from ``known`` where it is a number. ``state`` starts with the outputs
+    before the first, and receives the rest, with ``restart`` in place of NaN. Returns the first
+    sample further than ``limit`` from ``restart``, or -1.
+    """
+    lags = table.shape[0]
+    for i in range(len(drive)):
+        if np.isnan(known[i]):
+            drive[i] += _fed_back(state, i + lags - 1, table, low, step, len(lanes))
+            if abs(drive[i] - restart) > limit:
+                return i
+        else:
+            drive[i] = known[i]
+        state[i + lags] = restart if np.isnan(drive[i]) else drive[i]
+    return -1
+
+
+@jit
+def run_ahead(
+    drive: np.ndarray,
+    measured: np.ndarray,
+    steps: int,
+    table: np.ndarray,
+    low: float,
+    step: float,
+    lanes: Lanes,
+) -> np.ndarray:
+    """Each output from measurements ``steps`` or more before it; ``measured`` leads by the lags."""
+    lags = table.shape[0]
+    out = np.empty(len(drive))
+    state = np.empty(lags + min(steps, len(drive)))
+    for i in range(len(drive)):
+        origin = max(i - steps + 1, 0)
+        for lag in range(lags):
+            state[lag] = measured[origin + lag]
+        for ahead in range(i - origin + 1):
+            fed_back = _fed_back(state, lags + ahead - 1, table, low, step, len(lanes))
+            state[lags + ahead] = drive[origin + ahead] + fed_back
+        out[i] = state[lags + i - origin]
+    return out

@@ -1,0 +1,69 @@
+"""Records laid end to end, read in chunks so that a long one is never copied whole."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+CHUNK = 32_768
+
+
+def chunk_spans(start: int, stop: int) -> Iterator[tuple[int, int]]:
+    return ((begin, min(begin + CHUNK, stop)) for begin in range(start, stop, CHUNK))
+
+
+def record_spans(lengths: np.ndarray) -> list[tuple[int, int]]:
+    stops = np.cumsum(lengths).tolist()
+    return list(zip([0, *stops], stops, strict=False))
+
+
+@dataclass(frozen=True)
+class Records:
+    """Inputs (n, inputs) and an output (n,) of any real type. NaN is a gap."""
+
+    x: np.ndarray
+    y: np.ndarray
+    lengths: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def chunks(self, lead: int, before: np.ndarray | None = None) -> Iterator[np.ndarray]:
+        """Signals in pieces, each led by the ``lead`` samples before it.
+
+        What precedes a record is missing, unless ``before`` gives it.
+        """
+        for start, stop in record_spans(self.lengths):
+            for begin, end in chunk_spans(start, stop):
+                signals = np.empty((self.x.shape[1] + 1, lead + end - begin))
+                absent = max(lead - (begin - start), 0)
+                signals[:, :absent] = np.nan if before is None else before[:, lead - absent :]
+                signals[:-1, absent:] = self.x[begin - lead + absent : end].T
+                signals[-1, absent:] = self.y[begin - lead + absent : end]
+                yield signals
+
+    def joined(self, lead: int) -> np.ndarray:
+        """All the signals in one array, with a gap of ``lead`` samples before each record."""
+        signals = np.full((self.x.shape[1] + 1, len(self) + lead * len(self.lengths)), np.nan)
+        for count, (start, stop) in enumerate(record_spans(self.lengths), 1):
+            signals[:-1, start + count * lead : stop + count * lead] = self.x[start:stop].T
+            signals[-1, start + count * lead : stop + count * lead] = self.y[start:stop]
+        return signals
+
+    def select(self, spans: list[tuple[int, int]]) -> "Records":
+        """The given stretches as records of their own, cut where they cross into another."""
+        ends = np.cumsum(self.lengths)
+        cuts = [[start, *ends[(start < ends) & (ends < stop)], stop] for start, stop in spans]
+        return Records(
+            np.concatenate([self.x[start:stop] for start, stop in spans]),
+            np.concatenate([self.y[start:stop] for start, stop in spans]),
+            np.concatenate([np.diff(cut) for cut in cuts]),
+        )
+
+    def excerpt(self, samples: int, stretches: int = 4) -> "Records":
+        """About ``samples`` samples in evenly spread stretches; everything, if little is saved."""
+        if len(self) < 1.5 * samples:
+            return self
+        length = samples // stretches
+        starts = np.linspace(0, len(self) - length, stretches).astype(int)
+        return self.select([(start, start + length) for start in starts])

@@ -1,0 +1,195 @@
+"""Turning what users pass into arrays, or into an error that says what to do."""
+
+import numbers
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+
+from ..core.records import Records, chunk_spans
+
+# Squares and sums of squares of such values still fit in a float.
+LARGEST_VALUE = 1e100
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, UserWarning, stacklevel=4)
+
+
+def _place(name: str, index: Any) -> str:
+    return f"{name}[{', '.join(str(i) for i in index)}]"
+
+
+def as_numbers(values: Any, name: str) -> np.ndarray:
+    """A real array with NaN for gaps. An array that is already one is not copied."""
+    if issparse(values):
+        raise ValueError(f"{name} is a sparse matrix. Pass {name}.toarray().")
+    if isinstance(values, np.ma.MaskedArray):
+        values = np.where(np.ma.getmaskarray(values), np.nan, values.data)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise ValueError(
+            f"The rows of {name} differ in length. Lay several records end to end and give "
+            "lengths=, or give several inputs as the columns of one array."
+        ) from None
+    if array.dtype.kind == "c":
+        raise ValueError(
+            f"Complex data not supported: {name} is complex. Pass its real and imaginary parts "
+            "as two real signals."
+        )
+    if array.dtype.kind not in "fiub":
+        array = _from_objects(np.asarray(values, dtype=object), name)
+    if array.ndim == 0:
+        raise ValueError(f"{name} is a single value. Pass a sequence of samples, such as [{name}].")
+    return array
+
+
+def _from_objects(array: np.ndarray, name: str) -> np.ndarray:
+    result = np.empty(array.shape)
+    for index, value in np.ndenumerate(array):
+        if value is None or value is pd.NA:
+            result[index] = np.nan
+        elif isinstance(value, numbers.Number) and not isinstance(value, complex):
+            result[index] = value
+        elif isinstance(value, np.bool_):
+            result[index] = bool(value)
+        else:
+            raise NotANumber(
+                f"{_place(name, index)} is {value!r:.40}. The argument must be free of any string, "
+                "date or complex number: convert it with pandas.to_numeric, and mark a missing "
+                "value with NaN."
+            )
+    return result
+
+
+class NotANumber(ValueError, TypeError):
+    """Bad input is a ValueError here, and scikit-learn expects this one as a TypeError."""
+
+
+def value_range(values: np.ndarray, name: str) -> np.ndarray:
+    """The (columns, 2) lowest and highest of a table; NaN for a column that is all gaps."""
+    bounds = np.empty((values.shape[1], 2))
+    for column in range(values.shape[1]):
+        bounds[column] = np.fmin.reduce(values[:, column]), np.fmax.reduce(values[:, column])
+    if (np.abs(bounds) > LARGEST_VALUE).any():
+        for start, stop in chunk_spans(0, len(values)):
+            for row, column in np.argwhere(
+                np.abs(values[start:stop].astype(float)) > LARGEST_VALUE
+            ):
+                place = _place(name, [start + row, column][: 1 + (values.shape[1] > 1)])
+                raise ValueError(
+                    f"{place} is {values[start + row, column]}: infinity and values beyond "
+                    f"{LARGEST_VALUE:g} cannot be used. Mark a missing value with NaN."
+                )
+    return bounds
+
+
+def as_inputs(x: Any) -> np.ndarray:
+    """x as (n, inputs)."""
+    array = as_numbers(x, "x")
+    if array.ndim > 2:
+        raise ValueError(f"x has shape {array.shape}. Pass (samples,) or (samples, inputs).")
+    if len(array) == 0:
+        raise ValueError("x has 0 samples. Pass at least one.")
+    if array.size == 0:
+        raise ValueError(
+            f"x has 0 feature(s) (shape={array.shape}) while a minimum of 1 is required. "
+            "For a series with no input, pass x=None."
+        )
+    return array.reshape(len(array), -1)
+
+
+def as_output(y: Any, name: str = "y") -> np.ndarray:
+    """One signal as (n,), free of infinities."""
+    if y is None:
+        raise ValueError("The model requires y to be passed, but the target y is None.")
+    array = as_numbers(y, name)
+    if array.size != len(array):
+        raise ValueError(
+            f"{name} has shape {array.shape}, but a model has one output. For several, wrap the "
+            "model in sklearn.multioutput.MultiOutputRegressor."
+        )
+    if len(array):
+        value_range(array.reshape(-1, 1), name)
+    return array.reshape(-1)
+
+
+def as_lengths(lengths: Any, samples: int) -> np.ndarray:
+    if lengths is None:
+        return np.array([samples])
+    array = as_numbers(lengths, "lengths")
+    if array.ndim != 1 or (array < 1).any() or (array % 1 != 0).any() or array.sum() != samples:
+        raise ValueError(
+            f"lengths must be whole numbers from 1 up that add up to the {samples} samples given, "
+            f"one for each record; these add up to {array.sum()}."
+        )
+    return array.astype(np.int64)
+
+
+def as_records(x: Any, y: Any, lengths: Any = None) -> Records:
+    """Matching x and y. With ``x=None`` the records have no input columns."""
+    inputs = None if x is None else as_inputs(x)
+    output = as_output(y)
+    if inputs is None:
+        inputs = np.empty((len(output), 0))
+    if len(inputs) != len(output):
+        raise ValueError(
+            f"x has {len(inputs)} samples and y has {len(output)}. Cut them to the same length; "
+            "several inputs go in columns, (samples, inputs)."
+        )
+    if len(output) == 0:
+        raise ValueError("y has 0 samples. Pass at least one.")
+    return Records(inputs, output, as_lengths(lengths, len(output)))
+
+
+def whole(value: Any, name: str, least: int, why: str = "") -> int:
+    """A setting that must be an integer."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or value < least:
+        raise ValueError(f"{name} must be a whole number, {least} or more{why}; got {value!r}.")
+    return int(value)
+
+
+def one_of(value: Any, name: str, choices: Any) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+    return value
+
+
+def rate(value: Any) -> float:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) <= 1:
+        raise ValueError(f"learning_rate must be in (0, 1], such as 0.5; got {value!r}.")
+    return float(value)
+
+
+def warn_outside(x: np.ndarray, trained: np.ndarray, name: str = "x") -> None:
+    """Refuse infinities, and warn once with the count of samples outside the trained range."""
+    bounds = value_range(x, name)
+    if not ((bounds[:, 0] < trained[:, 0]).any() or (bounds[:, 1] > trained[:, 1]).any()):
+        return
+    count = sum(
+        int(((x[start:stop] < trained[:, 0]) | (x[start:stop] > trained[:, 1])).any(axis=1).sum())
+        for start, stop in chunk_spans(0, len(x))
+    )
+    span = f" [{trained[0, 0]:.4g}, {trained[0, 1]:.4g}]" if len(trained) == 1 else ""
+    warn(
+        f"{count} of {len(x)} samples of {name} lie outside the trained range{span}, where the "
+        "model can only continue from its edge."
+    )
+
+
+def warn_gaps(used: int, possible: int) -> None:
+    if used < possible:
+        share = np.floor(1000 * used / possible) / 10
+        warn(f"x or y has gaps (NaN): the fit used {used} of {possible} rows ({share:g}%).")
+
+
+def need_rows(rows: int, needed: int, records: Records, reach: int) -> None:
+    if rows < needed:
+        raise ValueError(
+            f"Too few samples: x and y have {len(records)} sample(s), which leave {rows} complete "
+            f"rows after gaps and the first {reach} of each record, and this model needs "
+            f"{needed}. Record more, or lower memory, delay or feedback."
+        )
