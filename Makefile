@@ -1,0 +1,40 @@
+# Each target sets up what it needs in .venv. Only Python 3.11+ and make are assumed.
+PYTHON ?= python3
+FOLDER ?= urysohn-course
+BIN := .venv/bin
+
+.PHONY: lab test lint notebooks site bench
+
+lab: .venv/with-lab
+	$(BIN)/urysohn-nb "$(FOLDER)" $(ARGS)
+
+test: .venv/with-test
+	$(BIN)/pytest --nbval --nbval-current-env tests urysohn_nb notebooks $(ARGS)
+
+lint: .venv/with-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+notebooks: .venv/with-test
+	$(BIN)/python -m tools.build_notebooks $(CHAPTERS)
+
+site: .venv/with-site
+	rm -rf site
+	$(BIN)/sphinx-build -q --fail-on-warning --fresh-env -c docs -d build/site/doctrees . site
+
+bench: .venv/with-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Python 3.11 or newer is needed. Name one: make $(MAKECMDGOALS) PYTHON=python3.12"; exit 1; }
+	$(PYTHON) -m venv .venv || { rm -f $@; exit 1; }
+
+.venv/with-lab: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --editable .
+	touch $@
+
+.venv/with-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --editable ".[$*]"
+	touch $@

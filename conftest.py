@@ -1,0 +1,38 @@
+"""How nbval treats the chapters, and a switch that turns skips into failure."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+os.environ["URYSOHN_PROGRESS"] = "0"
+
+# A live figure is stored as a picture, and a lab as a picture with a Markdown caption.
+_NOT_COMPARED = ("application/vnd.plotly.v1+json", "text/markdown")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fail-on-skip", action="store_true", help="fail if any test is skipped")
+
+
+def pytest_collectstart(collector):
+    if collector.path.suffix == ".ipynb":
+        collector.skip_compare += _NOT_COMPARED
+
+
+def pytest_collection_modifyitems(items):
+    folder = os.environ.get("URYSOHN_DATA")
+    if folder and Path(folder).is_dir():
+        return
+    reason = "chapter 09 needs the measured data: set URYSOHN_DATA to its folder"
+    for item in items:
+        runs_chapter = item.path.suffix == ".ipynb" or item.get_closest_marker("runs_chapter")
+        if runs_chapter and "09_measured_systems" in item.nodeid:
+            item.add_marker(pytest.mark.skip(reason))
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--fail-on-skip") and reporter.stats.get("skipped"):
+        reporter.write_line("\n--fail-on-skip: some tests were skipped", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -1,0 +1,1 @@
+"""Scripts for those who work on the project. Not part of the wheel."""

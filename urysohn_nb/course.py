@@ -1,0 +1,60 @@
+"""The chapters as shipped, their student edition, and a reader's own copy. Internal."""
+
+from copy import deepcopy
+from pathlib import Path
+
+import nbformat
+from nbformat import NotebookNode
+
+_PACKAGE = Path(__file__).parent
+# A wheel carries the notebooks inside the package; a checkout has them beside it.
+SOURCE = (_PACKAGE if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parent) / "notebooks"
+
+
+def chapters(folder: Path = SOURCE) -> list[Path]:
+    """The chapters in a folder, in reading order."""
+    return sorted(folder.glob("[0-9][0-9]_*.ipynb"))
+
+
+def read(path: Path) -> NotebookNode:
+    return nbformat.read(path, as_version=4)
+
+
+def tagged(cell: NotebookNode, tag: str) -> bool:
+    return tag in cell.metadata.get("tags", ())
+
+
+def student_edition(notebook: NotebookNode) -> NotebookNode:
+    """The chapter without the cells, code or prose, that are tagged ``solution``."""
+    edition = deepcopy(notebook)
+    edition.cells = [cell for cell in edition.cells if not tagged(cell, "solution")]
+    return edition
+
+
+def copy_course(folder: Path, *, student: bool = False) -> list[Path]:
+    """Write the chapters that `folder` lacks; return those it had that differ from ours."""
+    if student:
+        _refuse_solutions(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    kept = []
+    for chapter in chapters(SOURCE):
+        notebook = student_edition(read(chapter)) if student else read(chapter)
+        content = (nbformat.writes(notebook) + "\n").encode()
+        copy = folder / chapter.name
+        if not copy.exists():
+            # A half-written chapter would pass for the reader's edit ever after.
+            unfinished = copy.with_suffix(".part")
+            unfinished.write_bytes(content)
+            unfinished.rename(copy)
+        elif copy.read_bytes() != content:
+            kept.append(copy)
+    return kept
+
+
+def _refuse_solutions(folder: Path) -> None:
+    for chapter in chapters(folder):
+        if any(tagged(cell, "solution") for cell in read(chapter).cells):
+            raise FileExistsError(
+                f"{chapter} holds solutions and is never overwritten: "
+                "write the student edition to another folder"
+            )
