@@ -1,0 +1,129 @@
+"""What every plot shares: the palette, the layout, safe labels and the step from spec to figure.
+
+A plot is written as a function that returns a spec, a plain ``{"data": [...], "layout": {...}}``
+with NumPy arrays inside, and is decorated with ``@plot``. Calling it then gives a Plotly figure.
+Labs call its ``.spec`` instead, because building a figure takes longer than fitting a model.
+"""
+
+import functools
+import html
+import inspect
+import itertools
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, cast
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+Spec = dict[str, Any]
+P = ParamSpec("P")
+
+# Okabe and Ito's colour-blind-safe colours. Each has one meaning, in every plot.
+COLORS = {
+    "input": "#009E73",
+    "true": "#0072B2",
+    "fitted": "#E69F00",
+    "training": "#56B4E9",
+    "held-out": "#D55E00",
+    "error": "#CC79A7",
+    "reference": "#8A8A8A",
+}
+# For lines that mean none of those things: from Paul Tol's muted scheme.
+SERIES = ("#AA4499", "#44AA99", "#999933", "#CC6677", "#88CCEE")
+FITTED_SCALE = [[0.0, "#9C5700"], [0.5, COLORS["fitted"]], [1.0, "#FFEDB8"]]
+GRID = "rgba(138,138,138,0.25)"  # translucent, so that it suits light and dark pages
+
+_DASHES = ("solid", "dash", "dot", "dashdot")
+_ROLE_OF_WORD = {
+    **{role: role for role in COLORS},
+    **dict.fromkeys(("measured", "output", "wanted"), "true"),
+    **dict.fromkeys(("model", "predicted", "simulated", "forecast"), "fitted"),
+    "residual": "error",
+    "baseline": "reference",
+}
+
+
+class Plot(Protocol[P]):
+    """A function that returns a figure, and whose ``spec`` returns the same as a plain dict."""
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> "Figure": ...
+
+    def spec(self, *args: P.args, **kwargs: P.kwargs) -> Spec: ...
+
+
+def plot(make_spec: Callable[P, Spec]) -> Plot[P]:
+    """Turn a function that returns a spec into one that returns a figure."""
+
+    @functools.wraps(make_spec)
+    def make_figure(*args: P.args, **kwargs: P.kwargs) -> "Figure":
+        from plotly.graph_objects import Figure  # labs never need it
+
+        spec = make_spec(*args, **kwargs)
+        return Figure(spec["data"], {"template": "none", **spec["layout"]})
+
+    signature = inspect.signature(make_spec).replace(return_annotation="Figure")
+    vars(make_figure).update(spec=make_spec, __signature__=signature)
+    return cast(Plot[P], make_figure)
+
+
+def text(words: object) -> str:
+    """Escape a label, which Plotly would otherwise read as HTML, LaTeX or a template."""
+    return html.escape(str(words), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+
+
+def scene_text(words: object) -> str:
+    """Escape the title of a 3D axis, where Plotly reads tags but no entities."""
+    return str(words).replace("<", "‹").replace(">", "›")
+
+
+def axis(title: object = "", *, log: bool = False, **settings: Any) -> Spec:
+    """A 2D axis with an escaped title."""
+    scale = {"type": "log", "exponentformat": "power", "minorloglabels": "complete"} if log else {}
+    return {
+        "title": {"text": text(title), "standoff": 6, "font": {"size": 12}},
+        "gridcolor": GRID,
+        "zeroline": False,
+        "automargin": True,
+        **scale,
+        **settings,
+    }
+
+
+def layout(title: object = "", *, height: int = 340, **settings: Any) -> Spec:
+    """The common layout: the escaped title at the top left, with the legend in a row below it."""
+    return {
+        "title": {
+            "text": text(title),
+            "font": {"size": 13, "weight": 600},
+            **{"x": 0, "xanchor": "left", "y": 1, "yanchor": "top", "pad": {"l": 8, "t": 8}},
+        },
+        "height": height,
+        "font": {"family": "system-ui, sans-serif", "size": 11},
+        "margin": {"l": 52, "r": 12, "t": 48 if title else 28, "b": 38},
+        "legend": {
+            "orientation": "h",
+            "bgcolor": "rgba(0,0,0,0)",
+            **{"x": 0, "y": 1, "yanchor": "bottom"},
+        },
+        "hoverlabel": {"namelength": -1},
+        **settings,
+    }
+
+
+def line_styles(names: Iterable[str], roles: Mapping[str, str] | None = None) -> dict[str, Spec]:
+    """A colour and dash for each name: by its entry in ``roles``, else by a word in the name."""
+    roles = roles or {}
+    if unknown := set(roles.values()) - set(COLORS):
+        raise ValueError(f"roles has {sorted(unknown)}; choose from {list(COLORS)}.")
+    spare = itertools.cycle(SERIES)
+    uses: Counter[str] = Counter()
+    styles = {}
+    for name in names:
+        words = re.findall(r"[\w-]+", str(name).lower())
+        role = roles.get(name) or next((_ROLE_OF_WORD[w] for w in words if w in _ROLE_OF_WORD), "")
+        color = COLORS[role] if role else next(spare)
+        styles[name] = {"color": color, "dash": _DASHES[uses[color] % len(_DASHES)], "width": 1.6}
+        uses[color] += 1
+    return styles

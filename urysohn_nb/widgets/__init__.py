@@ -1,0 +1,7 @@
+"""Labs: controls at the side, and plots that follow them."""
+
+from urysohn_nb.widgets.process_lab import ProcessLab
+
+__all__ = [
+    "ProcessLab",
+]

@@ -1,0 +1,132 @@
+"""Declarations of a lab's controls. Each checks a value and builds its widget."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from numbers import Real
+from typing import Any
+
+import ipywidgets
+import numpy as np
+
+State = dict[str, Any]
+
+
+def steps(low: float, high: float, step: float = 1) -> list[Any]:
+    """Even steps from ``low`` to ``high``, free of rounding noise; integers if all three are."""
+    return [round(low + i * step, 10) for i in range(round((high - low) / step) + 1)]
+
+
+def log_steps(low: float, high: float) -> list[float]:
+    """Round numbers from ``low`` to ``high``, at roughly even steps of their logarithm."""
+    digits = (1, 1.5, 2, 3, 4, 5, 7)
+    values = (float(f"{digit}e{power}") for power in range(-12, 13) for digit in digits)
+    return [value for value in values if low <= value <= high]
+
+
+@dataclass(frozen=True)
+class Control:
+    """``name`` is the constructor argument and the key in the lab's state.
+
+    ``shown`` and ``enabled`` say, given the state, whether the control applies.
+    """
+
+    name: str
+    label: str
+    tooltip: str
+    default: Any = None
+    _: KW_ONLY
+    shown: Callable[[State], bool] = lambda state: True
+    enabled: Callable[[State], bool] = lambda state: True
+
+    def check(self, value: Any) -> Any:
+        """Return the value as the state holds it, or raise a ValueError that says what fits."""
+        raise NotImplementedError
+
+    def build(self) -> ipywidgets.DOMWidget:
+        """A widget that holds the default."""
+        raise NotImplementedError
+
+    def put(self, widget: ipywidgets.DOMWidget, value: Any) -> None:
+        """Give the widget a checked value."""
+        widget.value = value
+
+    def refuse(self, value: Any, wanted: str) -> ValueError:
+        return ValueError(f"{self.name}={value!r} does not fit this lab: give {wanted}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Slider(Control):
+    """A slider over ``values``: ascending numbers, perhaps after words such as "auto".
+
+    A number between two of them gets a stop of its own, so no value is ever rounded or clamped.
+    """
+
+    values: Sequence[Any]
+
+    def check(self, value: Any) -> Any:
+        words = [stop for stop in self.values if isinstance(stop, str)]
+        numbers = self.values[len(words) :]
+        whole = all(isinstance(stop, int) for stop in numbers)
+        if isinstance(value, str) and value in words:
+            return value
+        if isinstance(value, Real) and not isinstance(value, bool):
+            number = float(value)
+            if numbers[0] <= number <= numbers[-1] and (number.is_integer() or not whole):
+                return int(number) if whole else number
+        wanted = f"a {'whole ' * whole}number from {numbers[0]:g} to {numbers[-1]:g}"
+        raise self.refuse(value, " or ".join([*map(repr, words), wanted]))
+
+    def build(self) -> ipywidgets.DOMWidget:
+        default = self.check(self.default)
+        return ipywidgets.SelectionSlider(options=self._stops(default), value=default)
+
+    def put(self, widget: ipywidgets.DOMWidget, value: Any) -> None:
+        with widget.hold_sync():
+            if value not in [stop for _, stop in widget.options]:
+                widget.options = self._stops(value)
+            widget.value = value
+
+    def _stops(self, extra: Any) -> list[tuple[str, Any]]:
+        stops = dict.fromkeys([*self.values, extra])
+        ordered = sorted(stops, key=lambda stop: -np.inf if isinstance(stop, str) else stop)
+        return [(stop if isinstance(stop, str) else f"{stop:g}", stop) for stop in ordered]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice(Control):
+    """A drop-down list. ``options`` holds the values, or maps each value to its label."""
+
+    options: Sequence[Any] | Mapping[Any, str]
+
+    def check(self, value: Any) -> Any:
+        for option in self.options:
+            if np.ndim(value) == 0 and value == option:
+                return option
+        raise self.refuse(value, f"one of {list(self.options)}")
+
+    def build(self) -> ipywidgets.DOMWidget:
+        labels = self.options if isinstance(self.options, Mapping) else {}
+        options = [(labels.get(value, str(value)), value) for value in self.options]
+        return ipywidgets.Dropdown(options=options, value=self.default)
+
+
+class Toggle(Control):
+    """A check box."""
+
+    def check(self, value: Any) -> bool:
+        if not isinstance(value, bool | np.bool_):
+            raise self.refuse(value, "True or False")
+        return bool(value)
+
+    def build(self) -> ipywidgets.DOMWidget:
+        return ipywidgets.Checkbox(self.default, indent=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Button(Control):
+    """A button that calls ``action(lab)``. It is no part of the state."""
+
+    action: Callable[[Any], None]
+
+    def build(self) -> ipywidgets.DOMWidget:
+        return ipywidgets.Button()

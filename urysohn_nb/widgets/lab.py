@@ -1,0 +1,269 @@
+"""The base of every lab. A lab declares its controls and computes a picture from their state."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import ipywidgets
+
+from urysohn_nb.plots.style import Spec
+from urysohn_nb.widgets.controls import Button, Slider, State
+from urysohn_nb.widgets.job import Job
+from urysohn_nb.widgets.panel import Groups, Panel, set_visible, styled
+from urysohn_nb.widgets.view import PlotView, serialise
+
+_ACKNOWLEDGE_SECONDS = 2.0  # a hidden or closed page never answers
+_PLAY_SECONDS = 0.08  # the shortest time for which Play shows a frame
+_POLL_SECONDS = 0.004
+
+
+@dataclass(frozen=True)
+class Picture:
+    """What a lab shows for one state.
+
+    ``code`` is source text that defines an equal ``model``. ``figures`` maps names to specs, in
+    reading order. ``scores`` are headline figures by label, and ``note`` is a line under them.
+    """
+
+    model: Any
+    code: str
+    figures: Mapping[str, Spec]
+    scores: Mapping[str, float | str] = field(default_factory=dict)
+    note: str = ""
+
+
+def call(function: str, *args: Any, **settings: Any) -> str:
+    """Source text for a call with plain values, quoted so that text stays text."""
+    arguments = [*map(repr, args), *(f"{name}={value!r}" for name, value in settings.items())]
+    return f"{function}({', '.join(arguments)})"
+
+
+class Lab(ipywidgets.Box):
+    """Controls at the side, and a picture that follows them.
+
+    A subclass sets ``groups`` and writes ``compute``. It may also set ``timeline``, a slider that
+    Play, Step and Reset move, and ``sizes``, each figure's share of the width and its height in
+    pixels. Further widgets go in ``toolbar`` or ``main``, and are updated in ``shown``.
+    """
+
+    groups: Groups = {}
+    timeline: Slider | None = None
+    sizes: Mapping[str, tuple[float, int]] = {}
+
+    def __init__(self, *, show: Iterable[str] | None = None, **values: Any) -> None:
+        super().__init__()
+        self.picture: Picture | None = None
+        self.error: BaseException | None = None
+        self._pictured: State | None = (
+            None  # the state that the view answers, if only with an error
+        )
+        self._job: Job | None = None
+        self._task: asyncio.Task[None] | None = None
+        self._computing = threading.Lock()
+        self._playing = False
+        self.panel = Panel(self.groups, self.timeline, show, self.request)
+        self.panel.set(values)
+        self.view = PlotView()
+        self._lay_out()
+        self.refresh()
+
+    def compute(self, state: State) -> Picture:
+        """The picture for a state. This runs on a worker thread, so it must touch no widget.
+
+        Its warnings and errors appear in the lab, and its progress reports fill the bar.
+        """
+        raise NotImplementedError
+
+    def shown(self, picture: Picture) -> None:
+        """Called with each new picture, on the thread where widgets may be changed."""
+
+    @property
+    def state(self) -> State:
+        """Every control's value, as a plain dict: ``type(lab)(**lab.state)`` rebuilds the lab."""
+        return self.panel.state
+
+    @property
+    def model(self) -> Any:
+        """The model on screen; after an error, the last good one, or None."""
+        self._catch_up()
+        return self.picture.model if self.picture else None
+
+    @property
+    def message(self) -> str:
+        """The error and the warnings on screen, a line each."""
+        self._catch_up()
+        return "\n".join(text for kind, text in self.view.frame["messages"] if kind != "note")
+
+    def code(self) -> str:
+        """The library calls that reproduce the picture on screen and define ``model``."""
+        self._catch_up()
+        if self.picture is None:
+            raise ValueError(f"The lab has no picture to reproduce. {self.message}")
+        return self.picture.code
+
+    def set(self, **values: Any) -> None:
+        """Set controls by name, as the constructor does, and redraw before returning."""
+        self.panel.set(values)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Compute and show the current state before returning."""
+        if self._job is not None:
+            self._job.superseded = True
+        job = Job(self._prepare, self.state)
+        self._run(job)
+        self._show(job)
+
+    def request(self, **values: Any) -> None:
+        """Set any controls given and redraw soon, leaving the kernel free in the meantime."""
+        if values:
+            self.panel.set(values)
+        try:
+            loop = asyncio.get_running_loop()
+        except RuntimeError:  # a script or a test
+            self._play_through()
+            return
+        if self._task is None or self._task.done():
+            self._task = loop.create_task(self._follow())
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
+    def _lay_out(self) -> None:
+        for name, control in self.panel.controls.items():
+            if isinstance(control, Button):
+                self.panel.widgets[name].on_click(lambda _, action=control.action: action(self))
+        self.toolbar = styled(ipywidgets.HBox(), "un-toolbar")
+        self._play = _button("Play", "play", "Watch the model learn", self._toggle_play)
+        self._play.button_style = "primary"
+        if self.timeline is not None:
+            self._timeline = self.panel.widgets[self.timeline.name]
+            step = _button("Step", "step-forward", "Learn a little more", partial(self._seek, 1))
+            reset = _button("Reset", "undo", "Go back to the start", partial(self._seek, None))
+            self.toolbar.children = [self._play, step, reset, self._timeline]
+        self._bar = ipywidgets.FloatProgress(max=1.0)
+        stop = _button("Stop", "stop", "Stop, and keep the best model so far", self._stop)
+        self._busy = styled(ipywidgets.HBox([self._bar, stop]), "un-busy")
+        set_visible(self._busy, False)
+        self.main = styled(ipywidgets.VBox([self.toolbar, self._busy, self.view]), "un-main")
+        self.children = [styled(ipywidgets.HBox([self.panel.box, self.main]), "un-columns")]
+        self.add_class("un-lab")
+
+    def _catch_up(self) -> None:
+        if self._pictured != self.state:
+            self.refresh()
+
+    def _prepare(self, state: State) -> tuple[Picture, dict[str, Any]]:
+        picture = self.compute(state)
+        figures = []
+        for name, spec in picture.figures.items():
+            width, height = self.sizes.get(name, (1.0, spec["layout"].get("height", 300)))
+            figures.append(
+                {"name": name, "width": width, "height": height, "json": serialise(spec)}
+            )
+        scores = [
+            [label, value if isinstance(value, str) else f"{value:.3g}"]
+            for label, value in picture.scores.items()
+        ]
+        return picture, {"figures": figures, "scores": scores}
+
+    def _run(self, job: Job) -> None:
+        with self._computing:  # so that compute may keep a cache
+            job.run()
+
+    def _show(self, job: Job) -> None:
+        self._pictured, self.error = job.state, job.error
+        messages = [["warning", text] for text in job.warnings]
+        if job.error is not None:
+            self._set_playing(False)
+            words = _in_words(job.error)
+            words += " The picture is from the last settings that worked." * bool(self.picture)
+            self.view.show(messages=[["error", words], *messages], outdated=True)
+            return
+        picture, parts = job.result
+        self.picture = picture
+        if job.stopped:
+            messages.insert(0, ["warning", "Stopped early: this is the best model so far."])
+        if picture.note:
+            messages.append(["note", picture.note])
+        self.view.show(**parts, messages=messages, outdated=False)
+        self.shown(picture)
+
+    async def _follow(self) -> None:
+        """Draw the newest state, one frame in flight at a time, until nothing is left to draw."""
+        while self._playing or self._pictured != self.state:
+            started = time.monotonic()
+            while self.view.in_flight and time.monotonic() - started < _ACKNOWLEDGE_SECONDS:
+                await asyncio.sleep(_POLL_SECONDS)
+            if self._playing:
+                await asyncio.sleep(started + _PLAY_SECONDS - time.monotonic())
+            self._advance()
+            if self._pictured != self.state:
+                await self._compute_aside()
+
+    async def _compute_aside(self) -> None:
+        job = self._job = Job(self._prepare, self.state)
+        running = asyncio.ensure_future(asyncio.to_thread(self._run, job))
+        while not (await asyncio.wait([running], timeout=0.1))[0]:
+            # Quick jobs always finish, or the plots would freeze for as long as a slider moves.
+            if job.slow:
+                job.superseded |= job.state != self.state
+                self._bar.description, self._bar.value = job.label, job.share
+                set_visible(self._busy, True)
+        set_visible(self._busy, False)
+        self._job = None
+        if not job.superseded:
+            self._show(job)
+
+    def _play_through(self) -> None:
+        self._catch_up()
+        while self._playing:
+            self._advance()
+            self._catch_up()
+
+    def _advance(self) -> None:
+        if self._playing and self._pictured == self.state:
+            last = len(self._timeline.options) - 1
+            self._set_playing(self._timeline.index + 1 < last)
+            self._timeline.index = min(self._timeline.index + 1, last)
+
+    def _set_playing(self, playing: bool) -> None:
+        self._playing = playing
+        self._play.description, self._play.icon = (
+            ("Pause", "pause") if playing else ("Play", "play")
+        )
+
+    def _toggle_play(self) -> None:
+        playing = not self._playing
+        if playing and self._timeline.index == len(self._timeline.options) - 1:
+            self._timeline.index = 0
+        self._set_playing(playing)
+        self.request()
+
+    def _seek(self, forward: int | None) -> None:
+        """Pause, and go forward on the timeline or (None) to its start. The end wraps round."""
+        self._set_playing(False)
+        stops = len(self._timeline.options)
+        self._timeline.index = 0 if forward is None else (self._timeline.index + forward) % stops
+
+    def _stop(self) -> None:
+        self._set_playing(False)
+        if self._job is not None:
+            self._job.stop_wanted = True
+
+
+def _button(label: str, icon: str, tooltip: str, action: Callable[[], None]) -> ipywidgets.Button:
+    button = ipywidgets.Button(description=label, icon=icon, tooltip=tooltip)
+    button.on_click(lambda _: action())
+    return button
+
+
+def _in_words(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "Stopped before there was a model."
+    words = str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
+    return words.rstrip(".") + "."

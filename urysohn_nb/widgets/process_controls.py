@@ -1,0 +1,163 @@
+"""The controls that choose a process and its parameters, for any lab that needs a signal."""
+
+from functools import partial
+from typing import Any
+
+from urysohn_nb import processes
+from urysohn_nb.widgets.controls import (
+    Button,
+    Choice,
+    Control,
+    Slider,
+    State,
+    Toggle,
+    log_steps,
+    steps,
+)
+from urysohn_nb.widgets.lab import call
+
+TEST_INPUTS = {
+    "WhiteNoise": "White noise",
+    "RandomSteps": "Random steps",
+    "Multisine": "Multisine",
+    "Chirp": "Chirp",
+}
+SEVEN = {
+    "AutoRegression": "Auto-regression",
+    "SineWave": "Sine wave",
+    "LogisticMap": "Logistic map",
+    "Lorenz": "Lorenz",
+    "Pendulum": "Pendulum",
+    "StepFunction": "Step function",
+    "ThomMap": "Thom map",
+}
+ALL = TEST_INPUTS | SEVEN
+PRESET = "preset"
+
+SEED = Slider("seed", "Seed", "Another seed draws other random numbers", 1, values=steps(1, 100))
+SYSTEM_NOISE = Slider(
+    "system_noise",
+    "System noise",
+    "The variance of the noise that enters the process itself at each step",
+    PRESET,
+    values=[PRESET, 0.0, 1e-6, 1e-5, *log_steps(1e-4, 1)],
+)
+
+_UNIT, _CYCLES = steps(-1, 1, 0.05), steps(0, 0.5, 0.01)
+_BAND = {
+    "lowest": ("Low frequency", "The lowest frequency, in cycles a step", _CYCLES),
+    "highest": ("High frequency", "The highest frequency, in cycles a step", _CYCLES),
+}
+_FIVE = range(1, 6)
+# For each process and parameter: the label, the tooltip and the slider's stops (None: a check box).
+_PARAMETERS: dict[str, dict[str, tuple[str, str, Any]]] = {
+    "WhiteNoise": {},
+    "RandomSteps": {"hold": ("Hold", "For how many steps each value stays", steps(1, 50))},
+    "Multisine": _BAND,
+    "Chirp": _BAND,
+    "AutoRegression": {
+        "a0": ("Constant a0", "Added at every step", _UNIT),
+        **{f"a{i}": (f"Weight a{i}", f"The weight of y[t-{i}]", steps(-2, 2, 0.05)) for i in _FIVE},
+    },
+    "SineWave": {
+        **{
+            f"f{i}": (f"Frequency f{i}", "In radians for each unit of time", steps(0, 3, 0.05))
+            for i in _FIVE
+        },
+        **{f"o{i}": (f"Offset o{i}", "The phase, in radians", steps(0, 6.3, 0.1)) for i in _FIVE},
+    },
+    "LogisticMap": {
+        "a": ("Growth a", "Settles below 3; mostly chaotic above 3.57", steps(0, 4, 0.01)),
+        "initial": ("First value", "In chaos a small change grows quickly", steps(0, 1, 0.01)),
+    },
+    "Lorenz": {
+        "a": ("Coupling a", "How fast x follows y", steps(1, 20, 0.5)),
+        "b": ("Drive b", "Chaos sets in near 24.7 with the usual a and c", steps(0, 60, 0.5)),
+        "c": ("Damping c", "How fast z decays", steps(0.5, 6, 0.1)),
+        "time_step": ("Time step", "The time between two samples", log_steps(0.005, 0.2)),
+    },
+    "Pendulum": {
+        "c": ("Damping c", "The weight of the last value", _UNIT),
+        "f": ("Force f", "The size of the periodic push", steps(0, 3, 0.05)),
+        "o": ("Frequency o", "Of the push, in radians a step", steps(0, 3, 0.01)),
+    },
+    "StepFunction": {
+        "switches": ("Switches", "How often the value changes", steps(0, 100)),
+        "low": ("Low value", "The value at the start", steps(-20, 20, 0.5)),
+        "high": ("High value", "The other value", steps(-20, 20, 0.5)),
+    },
+    "ThomMap": {
+        **{
+            name: (f"Weight {name}", f"The weight of {source} in the next {to}", steps(-3, 3, 0.1))
+            for name, source, to in zip("abcd", "yzyz", "yyzz", strict=True)
+        },
+        "wrap": ("Wrap modulo 1", "Fold y and z back into [0, 1) at each step", None),
+    },
+}
+
+
+def _key(process: str, parameter: str) -> str:
+    return f"{ALL[process].lower().replace(' ', '_').replace('-', '_')}_{parameter}"
+
+
+def _is_chosen(process: str, state: State) -> bool:
+    return state["process"] == process
+
+
+def _load(lab: Any, *, lively: bool) -> None:
+    """Set the chosen process to its lively preset or to the manual's example."""
+    state = lab.state
+    kind = getattr(processes, state["process"])
+    preset = kind.lively()
+    wanted = preset if lively else kind()
+    values = {_key(kind.__name__, p): getattr(wanted, p) for p in _PARAMETERS[kind.__name__]}
+    for name in {"system_noise", "end"} & set(state):
+        value = getattr(wanted, name)
+        values[name] = PRESET if value == getattr(preset, name) else value
+    lab.request(**values)
+
+
+def process_choice(default: str, options: dict[str, str] = ALL) -> Choice:
+    return Choice("process", "Process", "What makes the signal", default, options=options)
+
+
+def parameter_controls(options: dict[str, str] = ALL) -> list[Control]:
+    """Controls such as ``lorenz_b``, each shown only while its process is chosen."""
+    controls: list[Control] = []
+    for process in options:
+        preset = getattr(processes, process).lively()
+        for parameter, (label, tooltip, values) in _PARAMETERS[process].items():
+            kind: Any = Toggle if values is None else partial(Slider, values=values)
+            name, default = _key(process, parameter), getattr(preset, parameter)
+            controls.append(kind(name, label, tooltip, default, shown=partial(_is_chosen, process)))
+    buttons = [
+        ("manual", "The manual's example", "The Statistical Data Viewer's settings", False),
+        ("lively", "A lively preset", "Settings on which this process keeps moving", True),
+    ]
+    return controls + [
+        Button(
+            name,
+            label,
+            tooltip,
+            action=partial(_load, lively=lively),
+            shown=lambda state: state["process"] in SEVEN,
+        )
+        for name, label, tooltip, lively in buttons
+    ]
+
+
+def chosen_process(state: State, **settings: Any) -> processes.Process:
+    """The process that the state describes, with further settings such as ``steps``."""
+    name = state["process"]
+    parameters = {parameter: state[_key(name, parameter)] for parameter in _PARAMETERS[name]}
+    settings = {"system_noise": state["system_noise"], "seed": state["seed"], **settings}
+    given = {key: value for key, value in settings.items() if value != PRESET}
+    return getattr(processes, name).lively(**parameters, **given)
+
+
+def source_of(made: Any) -> str:
+    """Source text for a process or a plant, naming only the settings that are not defaults."""
+    defaults = vars(type(made)())
+    changed = {name: value for name, value in vars(made).items() if value != defaults[name]}
+    family = "processes" if isinstance(made, processes.Process) else "plants"
+    return call(f"un.{family}.{type(made).__name__}", **changed)

@@ -1,0 +1,65 @@
+"""The part of a lab that draws: one widget for its figures, scores and messages."""
+
+import base64
+import json
+from pathlib import Path
+from typing import Any
+
+import anywidget
+import numpy as np
+import traitlets
+
+from urysohn_nb.plots.style import Spec
+
+_HERE = Path(__file__).parent
+
+
+def serialise(spec: Spec) -> str:
+    """A figure's spec as JSON, with its arrays in the binary form that plotly.js reads."""
+    return json.dumps(spec, default=_plain, allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    if not isinstance(value, np.ndarray | np.generic):
+        return str(value)
+    if value.dtype.kind == "M":
+        return np.datetime_as_string(value).tolist()
+    if value.dtype.kind not in "fiu" or value.ndim == 0 or value.size == 0:
+        return value.tolist()
+    dtype = "f4" if value.dtype == np.float32 else "f8"
+    packed = base64.b64encode(value.astype(f"<{dtype}").tobytes()).decode()
+    return {"dtype": dtype, "bdata": packed, "shape": ",".join(map(str, value.shape))}
+
+
+class PlotView(anywidget.AnyWidget):
+    """Draws the newest frame and acknowledges it. view.js is the other half.
+
+    The frame is a trait, not a message, so that a reloaded page finds the current picture.
+    """
+
+    _esm = (_HERE / "view.js").read_text(encoding="utf-8")
+    _css = (_HERE / "view.css").read_text(encoding="utf-8")
+
+    frame = traitlets.Dict().tag(sync=True)
+
+    def __init__(self) -> None:
+        super().__init__(frame={"number": 0, "figures": [], "scores": [], "messages": []})
+        self._drawn = 0
+        self.on_msg(self._receive)
+
+    @property
+    def in_flight(self) -> bool:
+        """Whether the browser has yet to draw the newest frame."""
+        return self._drawn < self.frame["number"]
+
+    def show(self, **parts: Any) -> None:
+        """Send a frame in which the given parts are new and the others stay."""
+        self.frame = {**self.frame, **parts, "number": self.frame["number"] + 1}
+
+    def _receive(self, _widget: Any, content: dict[str, Any], _buffers: Any) -> None:
+        if "drawn" in content:
+            self._drawn = max(self._drawn, content["drawn"])
+        elif content.get("need") == "plotly":
+            from plotly.offline import get_plotlyjs  # only the first view of a page asks
+
+            self.send({"library": "plotly"}, buffers=[get_plotlyjs().encode()])
