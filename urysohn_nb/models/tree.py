@@ -1,0 +1,299 @@
+"""A tree of Urysohn operators: a learning machine for tables, records and series."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ..core.curve import Curve
+from ..core.progress import progress
+from ..core.records import CHUNK, Records, record_spans
+from ..solvers.tree import Tree, spread_nodes, train
+from . import checks
+from .base import Names
+from .forecasting import Forecaster, thin_residuals
+
+MOST_NODES = 20_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class TreeFunctions:
+    """Piecewise linear functions, one a column: ``values[:, k]`` at ``nodes[:, k]`` for branch k.
+
+    >>> tree = UrysohnTree(branches=3, levels=4, passes=1).fit([0, 1, 2, 3], [0, 1, 0, 1])
+    >>> tree.inner_functions().nodes[:, 0], tree.inner_functions().values.shape
+    (array([0., 1., 2., 3.]), (4, 3))
+    """
+
+    nodes: np.ndarray
+    values: np.ndarray
+
+
+class UrysohnTree(Forecaster):
+    """``y = mean_k Φ_k(mean_j f_kj(x_j))``, with every function learned.
+
+    branches: how many Φ. ``(8, 4)`` is deeper: 8 branches, each the mean of 4 of its own.
+    levels, outer_levels: the nodes of each inner function f and of each outer function Φ.
+    learning_rate: in (0, 1]. `fit` lowers it towards the end.
+    passes: over the shuffled rows; "auto" stops when held-out training rows no longer gain.
+        One pass takes the rows in order at the full rate, as `partial_fit` does.
+    memory: samples of each input that a row reads; with no input, lags of y.
+    random_state: seeds the start and the shuffling.
+    input_range, output_range: (low, high), or a pair for each input; otherwise from the data.
+    sample_time: seconds between samples, for labels only.
+
+    >>> x = np.random.default_rng(0).uniform(-1, 1, (1000, 2))
+    >>> tree = UrysohnTree(random_state=0).fit(x, x[:, 0] * x[:, 1])
+    >>> tree.predict([[0.5, -0.6]]).round(1)
+    array([-0.3])
+    """
+
+    _tree: Tree
+    _history: np.ndarray  # (inputs + 1, reach): the stream's last samples of x and y
+
+    def __init__(
+        self,
+        branches: int | tuple[int, ...] = 32,
+        levels: int = 6,
+        outer_levels: int = 14,
+        learning_rate: float = 0.1,
+        passes: int | str = "auto",
+        memory: int = 1,
+        random_state: Any = None,
+        *,
+        input_range: Any = None,
+        output_range: Any = None,
+        sample_time: float | None = None,
+    ) -> None:
+        self.branches = branches
+        self.levels = levels
+        self.outer_levels = outer_levels
+        self.learning_rate = learning_rate
+        self.passes = passes
+        self.memory = memory
+        self.random_state = random_state
+        self.input_range = input_range
+        self.output_range = output_range
+        self.sample_time = sample_time
+
+    def fit(self, x: Any, y: Any, lengths: Any = None) -> Self:
+        """Learn afresh from x, (samples,) or (samples, inputs), or from y alone if x is None.
+
+        >>> y = np.tile([0.0, 1.0, 3.0], 50)
+        >>> UrysohnTree(random_state=0).fit(None, y).forecast(y, 3).round(1) + 0
+        array([0., 1., 3.])
+        """
+        records, rate = checks.as_records(x, y, lengths), checks.rate(self.learning_rate)
+        auto = isinstance(self.passes, str) and self.passes == "auto"
+        passes = None if auto else checks.whole(self.passes, "passes", 1, ', or "auto"')
+        reach = checks.whole(self.memory, "memory", 1) - (x is not None)
+        possible = int((records.lengths - min(reach, len(records))).clip(0).sum())
+        checks.need_rows(possible, 2, records, reach)
+        random = _generator(self.random_state)
+        tree, input_range = self._start(records, random)
+        rows, curve, interrupted = tree.rows(records), Curve(), False
+        checks.need_rows(len(rows.index), 2, records, reach)
+        checks.warn_gaps(len(rows.index), possible)
+        try:
+            with progress("Fitting the tree") as report:
+                train(tree, rows, rate, passes, curve, random, report)
+        except KeyboardInterrupt:
+            interrupted = True
+        self._adopt(tree, input_range, curve, Names.of(x, y, records.x.shape[1]))
+        if x is None:
+            sample = rows.index[:: -(-len(rows.index) // CHUNK)]
+            self._residuals = thin_residuals(tree.errors(rows, sample)) * np.ptp(tree.output_range)
+        self._remember(records)
+        self._note_interrupt(interrupted)
+        return self
+
+    def partial_fit(self, x: Any, y: Any) -> Self:
+        """Learn the next samples of a stream, once each and in order.
+
+        An unfitted tree takes the ranges that were not given from this first chunk.
+
+        >>> tree = UrysohnTree(input_range=(0, 1), output_range=(0, 1), random_state=0)
+        >>> for x in np.random.default_rng(0).random(1000):
+        ...     tree = tree.partial_fit([x], [x * x])
+        >>> tree.predict([0.9]).round(1)
+        array([0.8])
+        """
+        rate = checks.rate(self.learning_rate)
+        if self.__sklearn_is_fitted__():
+            records = self._new_records(x, y)
+        else:
+            records = checks.as_records(x, y)
+            tree, input_range = self._start(records, _generator(self.random_state), stream=True)
+            self._adopt(tree, input_range, Curve(), Names.of(x, y, records.x.shape[1]))
+        rows = self._tree.rows(records, self._history)
+        if len(rows.index) < len(records) and np.isnan(records.x.sum() + records.y.sum()):
+            checks.warn_gaps(len(rows.index), len(records))
+        self._tree.learn(rows, rows.index, rate, self._curve)
+        self._remember(records)
+        return self
+
+    def predict(self, x: Any, y_initial: Any = None, lengths: Any = None) -> Any:
+        """The output for x. A tree has no feedback, so ``y_initial`` is ignored.
+
+        >>> x = np.linspace(-1, 1, 200)
+        >>> UrysohnTree(random_state=0).fit(x, abs(x)).predict([-0.5, 0.8]).round(1)
+        array([0.5, 0.8])
+        """
+        inputs = self._new_inputs(x)
+        spans = record_spans(checks.as_lengths(lengths, len(inputs)))
+        return self._like(x, np.concatenate([self._tree.respond(inputs[a:b]) for a, b in spans]))
+
+    def predict_ahead(self, x: Any, y: Any, steps: int = 1) -> Any:
+        """Each value of a series from those at least ``steps`` older. With an input, `predict`.
+
+        >>> y = np.tile([0.0, 1.0, 3.0], 50)
+        >>> UrysohnTree(random_state=0).fit(None, y).predict_ahead(None, y, 2)[-2:].round(1)
+        array([1., 3.])
+        """
+        records, steps = self._new_records(x, y), checks.whole(steps, "steps", 1)
+        if x is not None:
+            return self._like(x, self._tree.respond(records.x))
+        n, lags = len(records), self._series_lags
+        steps = min(steps, n)
+        padded = np.pad(records.y.astype(float), (lags, 0), mode="edge")
+        origins = np.lib.stride_tricks.sliding_window_view(padded, lags)[: n - steps + 1]
+        out, batch = np.empty(n), max(8 * CHUNK // lags, 1)
+        for start in range(0, len(origins), batch):
+            windows = origins[start : start + batch]
+            for step in range(steps):
+                windows = np.column_stack([windows[:, 1:], self._next(windows)])
+                if start == 0:
+                    out[step] = windows[0, -1]  # too early to have a measurement that old
+            out[start + steps - 1 :][: len(windows)] = windows[:, -1]
+        return self._like(y, out)
+
+    def inner_functions(self, input: int | str = 0, lag: int = 0) -> TreeFunctions:
+        """The functions of one input (a column's number or name) at one lag, one for each leaf.
+
+        A series is its own input, at lags from 1; lag 0 gives those of lag 1.
+
+        >>> tree = UrysohnTree(branches=(3, 2), passes=1).fit(range(9), range(9))
+        >>> tree.inner_functions("x").values.shape
+        (6, 6)
+        """
+        names, tree = self.input_names_ or [self.output_name_], self._tree
+        column = names.index(input) if input in names else input
+        if column not in range(len(names)) or lag not in range(tree.memory):
+            raise ValueError(
+                f"input must be one of {names} or its number, and lag from 0 to "
+                f"{tree.memory - 1}; got {input!r} and {lag!r}."
+            )
+        if column not in tree.columns:
+            values = np.zeros(tree.inner.shape[2:])
+            return TreeFunctions(values + self.input_range_[column, 0], values)
+        place = tree.columns.tolist().index(column)
+        values = tree.inner[place, lag].astype(float)
+        return TreeFunctions(tree.nodes[place, :, None].repeat(values.shape[1], axis=1), values)
+
+    def outer_functions(self, layer: int = 0) -> TreeFunctions:
+        """The functions of one layer. Layer 0 is at the root, and its values are in y's units.
+
+        >>> tree = UrysohnTree(branches=(3, 2), passes=1).fit(range(9), range(9))
+        >>> tree.outer_functions().values.shape, tree.outer_functions(1).values.shape
+        ((14, 3), (14, 6))
+        """
+        self._need_fit()
+        tree = self._tree
+        spans = record_spans(tree.widths[:-1])[::-1]
+        if checks.whole(layer, "layer", 0) >= len(spans):
+            raise ValueError(f"layer must be from 0 to {len(spans) - 1}; got {layer}.")
+        branches = slice(*spans[layer])
+        low, high = tree.domains[:, branches].astype(float)
+        values = tree.outer[branches].T.astype(float)
+        if layer == 0:
+            values = tree.output_range[0] + np.ptp(tree.output_range) * values
+        return TreeFunctions(np.linspace(low, high, len(values)), values)
+
+    @property
+    def _series_lags(self) -> int:
+        return self._tree.memory
+
+    def _next(self, windows: np.ndarray) -> np.ndarray:
+        lags = self._series_lags
+        return self._tree.at(windows.reshape(-1, 1), np.arange(lags - 1, windows.size, lags))
+
+    def _start(
+        self, records: Records, random: np.random.Generator, stream: bool = False
+    ) -> tuple[Tree, np.ndarray]:
+        """An untrained tree for these records, and the range of each input."""
+        layers = self.branches if isinstance(self.branches, tuple | list) else [self.branches]
+        branches = tuple(checks.whole(count, "branches", 1) for count in layers or [layers])
+        levels = checks.whole(self.levels, "levels", 2)
+        outer_levels = checks.whole(self.outer_levels, "outer_levels", 2)
+        memory, inputs = checks.whole(self.memory, "memory", 1), records.x.shape[1]
+        size = math.prod(branches) * max(inputs, 1) * memory * levels
+        size += outer_levels * sum(math.prod(branches[: i + 1]) for i in range(len(branches)))
+        if size > MOST_NODES:
+            raise ValueError(
+                f"This tree would have {size:,} nodes, past the limit of {MOST_NODES:,}. "
+                "Lower branches, memory, levels or outer_levels."
+            )
+        input_range = _ranges(self.input_range, records.x, "x", "input_range")
+        output_range = _ranges(self.output_range, records.y[:, None], "y", "output_range")
+        if inputs:
+            signals, ranges, given = records.x, input_range, self.input_range
+        else:
+            signals, ranges, given = records.y[:, None], output_range, self.output_range
+        columns = np.flatnonzero(ranges[:, 0] < ranges[:, 1])
+        for constant, name, setting in (
+            (inputs and not len(columns), "x", "input_range"),
+            ((stream or not inputs) and not np.ptp(output_range), "y", "output_range"),
+        ):
+            if constant:
+                raise ValueError(
+                    f"{name} is constant over its {len(records)} sample(s), so there is nothing "
+                    f"to learn. Pass data in which it varies, or give {setting} to start a stream."
+                )
+        if given is None:
+            nodes = np.array([spread_nodes(signals[:, c], ranges[c], levels) for c in columns])
+        else:
+            nodes = np.ascontiguousarray(np.linspace(*ranges.T, levels, axis=1))
+        tree = Tree.start(columns, nodes, memory, branches, outer_levels, output_range[0], random)
+        return tree, input_range
+
+    def _adopt(self, tree: Tree, input_range: np.ndarray, curve: Curve, names: Names) -> None:
+        self._tree, self._curve, self._names = tree, curve, names
+        self.input_range_, self.output_range_ = input_range, tree.output_range
+        inputs = len(input_range)
+        self._history = np.full((inputs + 1, tree.memory - bool(inputs)), np.nan)
+        self._residuals, self.interrupted_ = np.empty(0), False
+
+    def _remember(self, records: Records) -> None:
+        """Keep the end of the last record, for the lags of the next chunk."""
+        count = min(self._history.shape[1], records.lengths[-1])
+        if count:
+            newest = np.vstack([records.x[-count:].T, records.y[-count:]])
+            self._history = np.hstack([self._history[:, count:], newest])
+
+
+def _generator(random_state: Any) -> np.random.Generator:
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31 - 1)
+    if random_state is not None and not isinstance(random_state, np.random.Generator):
+        checks.whole(random_state, "random_state", 0, ", or None")
+    return np.random.default_rng(random_state)
+
+
+def _ranges(given: Any, values: np.ndarray, name: str, setting: str) -> np.ndarray:
+    """The (columns, 2) range of a table: as given, or else as measured."""
+    measured = checks.value_range(values, name)
+    if given is None or not len(measured):
+        if np.isnan(measured).any():
+            raise ValueError(f"A column of {name} is all gaps (NaN). Fill it in or leave it out.")
+        return measured
+    ranges = checks.as_numbers(given, setting).astype(float)
+    sound = ranges.shape in ((2,), measured.shape) and (abs(ranges) <= checks.LARGEST_VALUE).all()
+    if not sound or (ranges[..., 0] >= ranges[..., 1]).any():
+        raise ValueError(
+            f"{setting} must be (low, high) with low < high, or one such pair for each column "
+            f"of {name}; got {given!r}."
+        )
+    ranges = np.broadcast_to(ranges, measured.shape).copy()
+    checks.warn_outside(values, ranges, name)
+    return ranges
