@@ -97,7 +97,7 @@ class Distorting(Operator):
     memory: int = within(6, 1, MAX_MEMORY)
 
     def _kernel(self, x: np.ndarray) -> np.ndarray:
-        kernel = 0.25 * (x + 0.3 * x**2) * 0.5 ** np.arange(self.memory)
+        kernel = 0.15 * (x + 0.3 * x**2) * 0.5 ** np.arange(self.memory)
         kernel[:, :1] = 0.5 * x + 0.1 * x**2 + 0.48 * np.tanh(3 * x)
         return kernel
 

@@ -113,7 +113,7 @@ class Lorenz(Process):
     initial_y: float = 1.0
     initial_z: float = 1.0
 
-    _lively = {"time_step": 0.05}
+    _lively = {"time_step": 0.05, "initial_z": 20.0}
 
     def _evolve(self, random: np.random.Generator) -> np.ndarray:
         state = self.initial, self.initial_y, self.initial_z
