@@ -1,0 +1,78 @@
+import hashlib
+import socket
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import pytest
+
+from urysohn_nb.datasets import files
+
+NAME, CONTENTS = "set/record.csv", b"x,y\n1,2\n"
+
+
+class QuietHandler(SimpleHTTPRequestHandler):
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty data folder, whose one source is a server on this computer."""
+    (tmp_path / "record.csv").write_bytes(CONTENTS)
+    with HTTPServer(("127.0.0.1", 0), partial(QuietHandler, directory=tmp_path)) as server:
+        url = f"http://127.0.0.1:{server.server_port}/record.csv"
+        source = {"url": url, "sha256": hashlib.sha256(CONTENTS).hexdigest()}
+        monkeypatch.setattr(files, "SOURCES", {NAME: source})
+        monkeypatch.setenv("URYSOHN_DATA", str(tmp_path / "data"))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield tmp_path / "data"
+        server.shutdown()
+
+
+def test_a_file_is_downloaded_once_and_silently(folder, capsys):
+    assert files.fetch(NAME) == folder / NAME
+    (folder.parent / "record.csv").unlink()
+    assert files.fetch(NAME).read_bytes() == CONTENTS
+    assert capsys.readouterr().err == ""
+
+
+def test_the_progress_bar(folder, monkeypatch, capsys):
+    monkeypatch.delenv("URYSOHN_PROGRESS")
+    files.fetch(NAME)
+    assert "100%" in capsys.readouterr().err
+
+
+def test_the_default_folder_is_the_users_cache(folder, monkeypatch):
+    monkeypatch.delenv("URYSOHN_DATA")
+    monkeypatch.setattr(files.pooch, "os_cache", lambda project: folder / project)
+    assert files.fetch(NAME) == folder / "urysohn-nb" / NAME
+
+
+def test_a_users_different_file_is_left_alone(folder):
+    files.fetch(NAME).write_bytes(b"edited")
+    with pytest.raises(ValueError, match="left as it is"):
+        files.fetch(NAME)
+    assert (folder / NAME).read_bytes() == b"edited"
+
+
+def test_a_wrong_download_is_not_kept(folder):
+    (folder.parent / "record.csv").write_bytes(b"<html>Please log in")
+    with pytest.raises(OSError, match="SHA-256 differs"):
+        files.fetch(NAME)
+    assert list((folder / "set").iterdir()) == []
+
+
+def test_offline(folder):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))  # held but not listening, so connections are refused
+        files.SOURCES[NAME]["url"] = f"http://127.0.0.1:{deaf.getsockname()[1]}/record.csv"
+        with pytest.raises(OSError, match="offline.*record.csv.*URYSOHN_DATA"):
+            files.fetch(NAME)
+
+
+def test_a_folder_that_cannot_be_made(folder):
+    folder.write_text("a file is in the way")
+    with pytest.raises(OSError, match="writable"):
+        files.fetch(NAME)

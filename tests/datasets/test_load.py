@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy.io import loadmat
+
+from urysohn_nb.datasets import files, load
+
+
+@pytest.fixture
+def local(measured_data):
+    """The data folder, once it is known that nothing would be downloaded."""
+    if not all((measured_data / name).exists() for name in files.SOURCES):
+        pytest.skip("the measured data is incomplete: load each set once to download it")
+    return measured_data
+
+
+@pytest.mark.parametrize(
+    "name, shapes",
+    [
+        ("silverbox", [(65062,), (21688,), (40475,), (32000,)]),
+        ("wiener_hammerstein", [(100000,), (78800,)]),
+        ("cascaded_tanks", [(1024,), (1024,)]),
+        ("power_amplifier", [(23040, 2), (7680, 2)]),
+    ],
+)
+def test_splits(local, name, shapes):
+    data = load(name)
+    for record, shape in zip([data.train, *data.tests.values()], shapes, strict=True):
+        assert record.x.shape == record.y.shape == shape
+        assert np.isfinite([record.x, record.y]).all()
+    assert not np.array_equal(data.train.y[:100], data.test.y[:100])
+
+
+def test_silverbox_columns_and_places(local):
+    data, whole = load("silverbox"), loadmat(local / "silverbox/SNLS80mV.mat")
+    assert data.test is data.tests["multisine"]
+    assert_array_equal(data.train.x, whole["V1"][0, 40650:105712])
+    assert_array_equal(data.tests["arrow"].y, whole["V2"][0, 100:40575])
+    assert not np.shares_memory(data.tests["arrow"].y, data.tests["arrow_no_extrapolation"].y)
+
+
+def test_sample_time_agrees_with_the_file(local):
+    rate = loadmat(local / "wiener_hammerstein/WienerHammerBenchMark.mat")["fs"].item()
+    assert load("wiener_hammerstein").sample_time == 1 / rate
+
+
+def test_airfoil_is_one_named_table(local):
+    data = load("airfoil")
+    assert data.train.x.shape == (1503, 5) and data.train.y.name == "sound level (dB)"
+    assert data.train.x["chord (m)"].max() < 1 < data.train.x["speed (m/s)"].min()
+    with pytest.raises(AttributeError, match="no published split"):
+        _ = data.test
+
+
+def test_an_unknown_name_lists_the_known():
+    with pytest.raises(ValueError, match="Choose from: silverbox"):
+        load("Silver box")
