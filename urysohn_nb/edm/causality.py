@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 
 from urysohn_nb.edm.embedding import Library, embed
 from urysohn_nb.edm.local import NeighbourAverage
@@ -43,7 +44,7 @@ def ccm(
     checked("repeats", repeats, int, 1)
     random = np.random.default_rng(checked("seed", seed, int, 0))
     x_states, y_states = embed(first, dimension, lag), embed(second, dimension, lag)
-    x_from_y, y_from_x = Library(y_states, x_states[:, :1]), Library(x_states, y_states[:, :1])
+    x_from_y, y_from_x = _library(y_states, x_states), _library(x_states, y_states)
     x_from_y.require(dimension + 1)
     fewest, total = dimension + 2, len(x_states)
     if library_sizes is None:
@@ -59,6 +60,11 @@ def ccm(
         pairs = [(_skill(x_from_y, rows), _skill(y_from_x, rows)) for rows in draws]
         skills[:, place] = np.mean(pairs, axis=0)
     return CrossMap(library_sizes=np.array(sizes), x_drives_y=skills[0], y_drives_x=skills[1])
+
+
+def _library(effect: np.ndarray, cause: np.ndarray) -> Library:
+    order = KDTree(effect, leafsize=2).indices  # a search is quicker after one for a close state
+    return Library(effect[order], cause[order, :1])
 
 
 def _skill(whole: Library, rows: np.ndarray) -> float:

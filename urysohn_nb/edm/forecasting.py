@@ -186,6 +186,6 @@ def multiview(
     order = sorted(range(columns), key=lambda column: column % dimension)
     candidates = map(sorted, islice(combinations(order, coordinates), count))
     best = sorted(candidates, key=error)[:kept]
-    result = task.predict(lambda *query: sum(through(view)(*query) for view in best) / kept)
+    result = task.predict(lambda *query: np.mean([through(view)(*query) for view in best], 0))
     named = [tuple((at // dimension, at % dimension * lag) for at in view) for view in best]
     return replace(result, views=named)

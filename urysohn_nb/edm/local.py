@@ -4,10 +4,16 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from urysohn_nb.compiled import neighbours
 from urysohn_nb.edm.embedding import Library
 
 _TINY = np.finfo(float).tiny
 _VALUES_AT_ONCE = 2**18
+
+
+def _refuse_overflow(distances: np.ndarray) -> None:
+    if np.isinf(distances).any():
+        raise ValueError("The distances between states overflow: scale the series down.")
 
 
 class NeighbourAverage:
@@ -17,18 +23,13 @@ class NeighbourAverage:
         self._count = library.states.shape[1] + 1
         library.require(self._count)
         self._tree = KDTree(library.states)
-        self._outcomes = library.outcomes
+        self._outcomes = np.ascontiguousarray(library.outcomes)
 
     def __call__(self, queries: np.ndarray, own: np.ndarray | None = None) -> np.ndarray:
-        distance, row = self._tree.query(queries, self._count + (own is not None))
-        if own is not None:
-            keep = row != own[:, None]
-            keep[keep.all(axis=1), -1] = False
-            distance, row = (each[keep].reshape(-1, self._count) for each in (distance, row))
-        with np.errstate(over="ignore"):  # beside an exact match all others get no weight
-            weight = np.exp(-distance / np.maximum(distance[:, :1], _TINY))
-        weight /= weight.sum(axis=1, keepdims=True)
-        return np.einsum("qk,qks->qs", weight, self._outcomes[row])
+        distances, rows = self._tree.query(queries, self._count + (own is not None))
+        _refuse_overflow(distances)  # the tree then gives a row past the end
+        own = np.full(len(queries), -1) if own is None else own
+        return neighbours.average(distances, rows, own, self._count, self._outcomes)
 
 
 class LocalLine:
@@ -44,7 +45,7 @@ class LocalLine:
         # On orthonormal columns the normal equations keep their accuracy, in any units.
         self._centre = library.states.mean(axis=0)
         left, size, right = np.linalg.svd(library.states - self._centre, full_matrices=False)
-        kept = size > 1e-13 * np.linalg.norm(library.states)
+        kept = size > 1e-13 * np.abs(library.states).max() * np.sqrt(len(left))
         self._to_slopes = right[kept].T / size[kept] * np.sqrt(len(left))
         self._design = np.column_stack([np.ones(len(left)), left[:, kept] * np.sqrt(len(left))])
         self._both = np.column_stack([self._design, library.outcomes])
@@ -63,6 +64,7 @@ class LocalLine:
         """Squared, and relative to the nearest state so that they cannot all underflow."""
         distance = cdist(queries, self._library.states)
         mean = distance.sum(axis=1, keepdims=True) / (distance.shape[1] - (own is not None))
+        _refuse_overflow(mean)
         if own is not None:
             distance[np.arange(len(own)), own] = distance.max(axis=1)
         distance -= distance.min(axis=1, keepdims=True)

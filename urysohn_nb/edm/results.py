@@ -10,7 +10,7 @@ def correlation(a: np.ndarray, b: np.ndarray) -> float:
     """Pearson's r; NaN if either is constant."""
     if np.ptp(a) == 0 or np.ptp(b) == 0:
         return np.nan
-    return float(np.corrcoef(a, b)[0, 1])
+    return float(np.corrcoef(a / np.ptp(a), b / np.ptp(b))[0, 1])  # tiny values would underflow
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -45,6 +45,20 @@ class Prediction:
         object.__setattr__(self, "rmse", rmse)
         object.__setattr__(self, "correlation", r)
 
+    def plot(self) -> Any:
+        """The measured and the predicted series, with the score in the title.
+
+        >>> from urysohn_nb.edm import simplex
+        >>> simplex([1, 2, 3] * 10, [1, 2, 3]).plot().layout.title.text
+        'RMSE 0 (1-step, held-out)'
+        """
+        from urysohn_nb import plots
+
+        if np.isnan(self.rmse):
+            return plots.signals({"forecast": self.predicted}, y_label="y", title="Free run")
+        lines = {"measured": self.observed, "predicted": self.predicted}
+        return plots.signals(lines, y_label="y", title=f"RMSE {self.rmse:.3g} ({self.kind})")
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CrossMap:
@@ -62,3 +76,23 @@ class CrossMap:
     library_sizes: np.ndarray
     x_drives_y: np.ndarray
     y_drives_x: np.ndarray
+
+    def plot(self) -> Any:
+        """Both skills against the size of the library.
+
+        >>> from urysohn_nb.edm import ccm
+        >>> x = np.sin(np.arange(100))
+        >>> [line.name for line in ccm(x, x**2).plot().data]
+        ['x drives y', 'y drives x']
+        """
+        from urysohn_nb import plots
+
+        return plots.line_chart(
+            self.library_sizes,
+            {"x drives y": self.x_drives_y, "y drives x": self.y_drives_x},
+            x_label="library size (states)",
+            y_label="correlation, leave-one-out",
+            title="Cross-mapping skill",
+            log_x=True,
+            markers=True,
+        )
