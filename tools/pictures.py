@@ -15,6 +15,8 @@ CAPTION = "*Picture only: choose Run ▸ Run All Cells*"
 
 _SECONDS_TO_SETTLE = 60
 _DRAWN = """output => {
+    const views = [...output.querySelectorAll(".un-view")];
+    if (views.length > 0) return views.every(view => view.dataset.frame);
     const plots = [...output.parentNode.querySelectorAll(".js-plotly-plot")];
     return plots.length > 0 && plots.every(plot => plot._fullData);
 }"""
