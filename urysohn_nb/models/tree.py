@@ -6,10 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..core.curve import Curve
 from ..core.progress import progress
 from ..core.records import CHUNK, Records, record_spans
-from ..solvers.tree import Tree, spread_nodes, train
+from ..solvers.tree import Trained, Training, Tree, spread_nodes
 from . import checks
 from .base import Names
 from .forecasting import Forecaster, thin_residuals
@@ -92,18 +91,21 @@ class UrysohnTree(Forecaster):
         checks.need_rows(possible, 2, records, reach)
         random = _generator(self.random_state)
         tree, input_range = self._start(records, random)
-        rows, curve, interrupted = tree.rows(records), Curve(), False
+        rows = tree.rows(records)
         checks.need_rows(len(rows.index), 2, records, reach)
         checks.warn_gaps(len(rows.index), possible)
+        training, interrupted = Training(tree, rows, rate, random), False
         try:
             with progress("Fitting the tree") as report:
-                train(tree, rows, rate, passes, curve, random, report)
+                training.run(passes, report)
         except KeyboardInterrupt:
             interrupted = True
-        self._adopt(tree, input_range, curve, Names.of(x, y, records.x.shape[1]))
+        self._adopt(training.best, input_range, Names.of(x, y, records.x.shape[1]))
         if x is None:
             sample = rows.index[:: -(-len(rows.index) // CHUNK)]
-            self._residuals = thin_residuals(tree.errors(rows, sample)) * np.ptp(tree.output_range)
+            self._residuals = thin_residuals(self._tree.errors(rows, sample)) * np.ptp(
+                tree.output_range
+            )
         self._remember(records)
         self._note_interrupt(interrupted)
         return self
@@ -125,7 +127,7 @@ class UrysohnTree(Forecaster):
         else:
             records = checks.as_records(x, y)
             tree, input_range = self._start(records, _generator(self.random_state), stream=True)
-            self._adopt(tree, input_range, Curve(), Names.of(x, y, records.x.shape[1]))
+            self._adopt(Trained(tree), input_range, Names.of(x, y, records.x.shape[1]))
         rows = self._tree.rows(records, self._history)
         if len(rows.index) < len(records) and np.isnan(records.x.sum() + records.y.sum()):
             checks.warn_gaps(len(rows.index), len(records))
@@ -257,8 +259,14 @@ class UrysohnTree(Forecaster):
         tree = Tree.start(columns, nodes, memory, branches, outer_levels, output_range[0], random)
         return tree, input_range
 
-    def _adopt(self, tree: Tree, input_range: np.ndarray, curve: Curve, names: Names) -> None:
-        self._tree, self._curve, self._names = tree, curve, names
+    def _adopt(self, trained: Trained, input_range: np.ndarray, names: Names) -> None:
+        tree = trained.tree
+        self._tree, self._curve, self.passes_, self._names = (
+            tree,
+            trained.curve,
+            trained.passes,
+            names,
+        )
         self.input_range_, self.output_range_ = input_range, tree.output_range
         inputs = len(input_range)
         self._history = np.full((inputs + 1, tree.memory - bool(inputs)), np.nan)

@@ -1,7 +1,9 @@
 """A tree's arrays, and how they are started and trained."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,8 +13,12 @@ from ..core.curve import Curve
 from ..core.records import CHUNK, Records, chunk_spans
 from ..core.threads import map_chunks
 
-_STRETCH = 256
-_UPDATES = 2_000_000
+_SPREAD = 0.1  # of a branch's sum at the start, in output ranges
+_STRETCH = 256  # rows that stay together when a long pass is shuffled
+_COOLING = 0.3  # the last share of a fit, over which the rate falls to zero
+_SMOOTHING = 3000  # spread over a fit's passes
+_MOST_PASSES = 800
+_MOST_UPDATES = 3_000_000  # rows times passes, for "auto"
 
 
 @dataclass(frozen=True)
@@ -50,10 +56,18 @@ class Tree:
         output_range: np.ndarray,
         random: np.random.Generator,
     ) -> "Tree":
+        """Straight functions in random directions that cancel, so that the tree starts flat."""
         widths = np.cumprod([1, *branches])[::-1].copy()
-        inner = random.random((len(nodes), memory, nodes.shape[1], widths[0]), np.float32)
-        outer = random.random((widths[:-1].sum(), outer_levels), np.float32)
-        domains = np.float32([[0.3], [0.7]]).repeat(len(outer), axis=1)
+        shape = (len(nodes), memory, 1)
+        # Siblings share part of their direction, or their mean would have none.
+        slopes = sum(random.normal(size=(*shape, n)).repeat(widths[0] // n, 3) for n in widths[:-1])
+        slopes = (slopes - np.mean(slopes, axis=3, keepdims=True)) / np.sqrt(len(branches))
+        ramp = np.linspace(-1, 1, nodes.shape[1])[:, None] * np.sqrt(3 * len(nodes) * memory)
+        inner = (0.5 + _SPREAD * ramp * slopes).astype(np.float32)
+        line = np.linspace(-2.5, 2.5, outer_levels, dtype=np.float32) * _SPREAD
+        outer = np.tile(0.5 + line, (widths[:-1].sum(), 1))
+        domains = outer[:, [0, -1]].T.copy()
+        outer[-branches[0] :] += line
         return cls(columns, nodes, inner, outer, domains, widths, output_range)
 
     @property
@@ -105,19 +119,43 @@ class Tree:
             done = stop
         return Rows(positions, targets, np.flatnonzero(usable))
 
-    def learn(self, rows: Rows, index: np.ndarray, rate: float, curve: Curve) -> None:
+    def learn(self, rows: Rows, index: np.ndarray, rate: float, curve: Curve) -> float:
+        """Learn rows in the order given; return the sum of squared errors, in output ranges."""
         errors = loops.learn(rows.positions, index, rows.targets, rate, *self._arrays)
         curve.add(errors * (self.output_range[1] - self.output_range[0]))
+        return float(np.square(errors).sum())
+
+    def smooth(self, weight: float) -> None:
+        """Straighten every function a little, and flatten the inner ones."""
+        self.outer[:] = self.outer @ _smoother(self.outer.shape[1], weight / 150)
+        inner = _smoother(self.nodes.shape[1], weight / 25) @ self.inner
+        centres = inner.mean(axis=2, keepdims=True)
+        self.inner[:] = centres + (inner - centres) / (1 + weight / 6)
 
     def errors(self, rows: Rows, index: np.ndarray) -> np.ndarray:
         return rows.targets[index] - loops.respond(rows.positions, index, *self._arrays)
 
 
+@lru_cache(4)
+def _bending_modes(levels: int) -> tuple[np.ndarray, np.ndarray]:
+    differences = np.diff(np.eye(levels), 2, axis=0) * (levels - 1)
+    stiffness, modes = np.linalg.eigh(differences.T @ differences)
+    stiffness[:2] = 0  # straight lines
+    return stiffness, modes
+
+
+def _smoother(levels: int, weight: float) -> np.ndarray:
+    """The matrix of one implicit step against a penalty on second differences."""
+    stiffness, modes = _bending_modes(levels)
+    return (modes / (1 + weight * stiffness)) @ modes.T
+
+
 def spread_nodes(values: np.ndarray, bounds: np.ndarray, levels: int) -> np.ndarray:
-    even = np.linspace(*bounds, levels)
-    quantiles = np.nanquantile(values.astype(float), np.linspace(0, 1, levels))
-    even[1:-1] += 0.9 * (quantiles - even)[1:-1]
-    return even
+    """Nodes near the quantiles, drawn slightly towards even spacing so that no two coincide."""
+    nodes = np.linspace(bounds[0], bounds[1], levels)
+    quantiles = np.nanquantile(values.astype(float), np.linspace(0, 1, levels)).clip(*bounds)
+    nodes[1:-1] += 0.95 * (quantiles - nodes)[1:-1]
+    return nodes
 
 
 def _shuffled(index: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
@@ -131,20 +169,76 @@ def _shuffled(index: np.ndarray, random: np.random.Generator) -> Iterator[np.nda
         yield random.permutation(index[places[places < len(index)]])
 
 
-def train(
-    tree: Tree,
-    rows: Rows,
-    rate: float,
-    passes: int | None,
-    curve: Curve,
-    random: np.random.Generator,
-    report: Callable[[float], None],
-) -> None:
-    passes = passes or int(np.clip(_UPDATES // len(rows.index), 2, 500))
-    done = 0
-    for _ in range(passes):
-        for index in _shuffled(rows.index, random):
-            left = 1 - done / (passes * len(rows.index))
-            tree.learn(rows, index, rate * min(1, left / 0.3), curve)
-            done += len(index)
-            report(done / (passes * len(rows.index)))
+@dataclass
+class Trained:
+    tree: Tree
+    curve: Curve = field(default_factory=Curve)
+    passes: int = 0
+
+
+class Training:
+    """A fit from an untrained tree. ``best`` can be used whenever it is interrupted."""
+
+    def __init__(self, start: Tree, rows: Rows, rate: float, random: np.random.Generator) -> None:
+        self.start, self.rows, self.rate, self.random = start, rows, rate, random
+        self.best = Trained(deepcopy(start))
+        self._variance = float(np.var(rows.targets[rows.index], dtype=float)) or 1.0
+        self._done, self._planned = 0, 1
+
+    def run(self, passes: int | None, report: Callable[[float], None]) -> None:
+        """Train for so many passes, or with None for as many as held-out rows favour."""
+        index = self.rows.index
+        most = int(np.clip(_MOST_UPDATES // len(index), 2, _MOST_PASSES))
+        plenty = len(index) >= 10 * (self.start.inner.size + self.start.outer.size)
+        if passes or plenty or most < 8 or len(index) < 10:
+            self._planned = (passes or most) * len(index)
+            self._train(self.best, index, passes or most, report)
+        else:
+            passes, final = self._search(most, report), Trained(deepcopy(self.start))
+            self._done = self._planned - passes * len(index)
+            self._train(final, index, passes, report)
+            self.best = final
+
+    def _search(self, most: int, report: Callable[[float], None]) -> int:
+        """Try four times as many passes for as long as the held-out error may still fall."""
+        index = self.rows.index
+        ladder = [most // 4**rung for rung in range(4, -1, -1) if most // 4**rung >= 2]
+        # Neighbours share lagged samples, so they are held out together.
+        together = min(4 * (self.start.memory - 1) + 1, len(index) // 10)
+        groups = np.arange(len(index)) // together
+        fold = self.random.permutation(groups[-1] + 1)[groups] % 5
+        folds = min(-(-2000 // len(index)), 5)  # a small table needs more for a steady score
+        splits = [(index[fold != k], index[fold == k]) for k in range(folds)]
+        self._planned = sum(ladder) * sum(len(kept) for kept, _ in splits) + most * len(index)
+        least, chosen = np.inf, ladder[0]
+        for passes in ladder:
+            score = 0.0
+            for kept, held_out in splits:
+                trial = Trained(deepcopy(self.start)) if self.best.passes else self.best
+                self._train(trial, kept, passes, report)
+                score += np.square(trial.tree.errors(self.rows, held_out)).sum()
+            if score < least:
+                least, chosen, self.best = score, passes, trial
+            elif passes > 4 * chosen:
+                break
+        return chosen
+
+    def _train(
+        self, trained: Trained, index: np.ndarray, passes: int, report: Callable[[float], None]
+    ) -> None:
+        stream = passes == 1
+        left = total = passes * len(index)
+        for _ in range(passes):
+            in_order = (index[start:stop] for start, stop in chunk_spans(0, len(index)))
+            for chunk in in_order if stream else _shuffled(index, self.random):
+                cooled = min(1, (left - len(chunk) / 2) / (_COOLING * total))
+                rate = self.rate if stream else self.rate * cooled
+                squares = trained.tree.learn(self.rows, chunk, rate, trained.curve)
+                if not stream:
+                    # Noisy data are smoothed much, exact data hardly; a short fit more than a long.
+                    unexplained = min(squares / self._variance, len(chunk)) / len(index)
+                    trained.tree.smooth(rate * unexplained * _SMOOTHING / (passes + 10))
+                left -= len(chunk)
+                self._done += len(chunk)
+                report(self._done / self._planned)
+            trained.passes += 1
