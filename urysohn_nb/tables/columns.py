@@ -1,0 +1,165 @@
+"""Columns of text into numbers and time stamps."""
+
+import re
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from urysohn_nb.tables.cells import CLOCK, DATE, is_gap, is_text, is_value
+
+_SAMPLE = 200
+# A mark that cannot be a thousands separator, or thousands grouped by the other mark.
+_PROOF = r"{0}(?!\d{{3}}(?![\deE]))\d|(?<![\d.,])(?:0?|\d{{4,}}){0}\d|{1}\d{{3}}[.,]\d"
+_PROVES = {
+    ".": re.compile(_PROOF.format(r"\.", ",")),
+    ",": re.compile(_PROOF.format(",", r"\.")),
+}
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """What the caller has settled about numbers and dates."""
+
+    decimal: str | None
+    dayfirst: bool | None
+
+
+def convert(table: pd.DataFrame, spelling: Spelling) -> pd.DataFrame:
+    """Give each column its type. The index holds line numbers, for messages."""
+    converted, numerals = {}, {}
+    for name, column in table.items():
+        if column.dtype.kind in "iuf":
+            converted[name] = column.astype(float)
+            continue
+        column = column.astype(object)
+        filled = column.dropna()
+        sample = [str(cell).strip() for cell in filled.iloc[:: len(filled) // _SAMPLE + 1]]
+        values = [cell for cell in sample if is_value(cell)]
+        if len(values) < sum(map(is_text, sample)):
+            converted[name] = column.infer_objects()
+        elif values and (DATE.fullmatch(values[0]) or CLOCK.fullmatch(values[0])):
+            converted[name] = _checked(column, _times(filled.astype(str), values[0], spelling))
+        else:
+            numerals[name] = filled[[isinstance(cell, str) for cell in filled.to_numpy()]]
+    for name, decimal in _decimal_marks(numerals, spelling.decimal).items():
+        numbers = table[name].drop(numerals[name].index).astype(float)  # a workbook's own
+        parsed = pd.concat([numbers, _numbers(numerals[name], decimal)])
+        converted[name] = _checked(table[name], parsed)
+    return pd.DataFrame({name: converted[name] for name in table})
+
+
+def _joined(cells: pd.Series) -> str:
+    """One string for a whole column, so that a million cells take one search."""
+    text = "\n".join(cells.tolist())
+    if text.count("\n") > max(len(cells) - 1, 0):
+        line = next(line for line, cell in cells.items() if "\n" in cell)
+        raise ValueError(f"a quotation mark on line {line} is not closed on that line: remove it")
+    return text
+
+
+def _decimal_marks(numerals: dict[str, pd.Series], given: str | None) -> dict[str, str]:
+    """Each column's own evidence decides its decimal mark, and failing that its neighbours'."""
+    if given:
+        return dict.fromkeys(numerals, given)
+    texts = {name: _joined(cells) for name, cells in numerals.items()}
+    proved = {
+        name: [mark for mark in ".," if mark in text and _PROVES[mark].search(text)]
+        for name, text in texts.items()
+    }
+    in_file = sorted({mark for marks in proved.values() for mark in marks})
+    chosen = {}
+    for name, text in texts.items():
+        marks = proved[name] or in_file
+        unsure = re.search(r"^[ +\-−\d.]*,\d.*", text, re.M) if len(marks) != 1 else None
+        if unsure:
+            line = numerals[name].index[text.count("\n", 0, unsure.start())]
+            raise ValueError(
+                f"{unsure[0].strip()!r} in column {name!r}, line {line}, is ambiguous: give "
+                'decimal="," if its comma is the decimal mark, or decimal="." if it is not'
+            )
+        chosen[name] = marks[0] if len(marks) == 1 else "."
+    return chosen
+
+
+def _numbers(cells: pd.Series, decimal: str) -> pd.Series:
+    if cells.empty:
+        return cells.astype(float)
+    text = _joined(cells)
+    grouping = "'’ \xa0\u202f" + ("," if decimal == "." else ".")
+    if any(mark in text for mark in grouping):
+        text = re.sub(rf"[{grouping}](?<=\d.)(?<![^\d.,' ]0.)(?=\d{{3}}(?!\d))", "", f"\n{text}")[
+            1:
+        ]
+    if decimal == ",":
+        text = text.replace(".", "?").replace(",", ".")  # a point left over spoils its cell
+    # Fortran writes 1.5D+03.
+    parts = text.replace("−", "-").replace("D", "E").replace("d", "e").split("\n")
+    return pd.Series(np.fromiter(map(_float_or_nan, parts), float), cells.index)
+
+
+def _float_or_nan(cell: str) -> float:
+    try:
+        return float(cell)
+    except ValueError:
+        return np.nan
+
+
+def _times(cells: pd.Series, example: str, spelling: Spelling) -> pd.Series:
+    cells = cells.str.strip()
+    if re.search(r":\d\d,\d", example):
+        cells, example = cells.str.replace(",", "."), example.replace(",", ".")
+    if CLOCK.fullmatch(example):
+        return _clock_times(cells, example)
+    zoned = bool(re.search(r":\d\d(\.\d+)? ?(Z|UTC|[+-]\d\d:?\d\d)$", example))
+
+    def parse(layout: str | None, dayfirst: bool = False) -> pd.Series:
+        return pd.to_datetime(
+            cells, format=layout or "mixed", dayfirst=dayfirst, utc=zoned, errors="coerce"
+        )
+
+    if re.match(r"\d{4}-\d\d(-\d\d)?($|[T ]\d\d:[\d:.+\-Z]*$)", example):
+        return parse("ISO8601")
+    with warnings.catch_warnings(action="ignore"):  # pandas remarks on an order that cannot be
+        if not re.match(r"\d\d?[-/.]\d\d?[-/.]", example):
+            return parse(guess_datetime_format(example))
+        dotted = "." in example[:3]  # written by none who put the month first
+        orders = (
+            [spelling.dayfirst] if spelling.dayfirst is not None else [True, False][: 2 - dotted]
+        )
+        readings = {order: parse(guess_datetime_format(example, order), order) for order in orders}
+    best, *others = sorted(readings.values(), key=lambda r: (r.isna().sum(), r.max() - r.min()))
+    if others and others[0].count() == best.count() and not others[0].equals(best):
+        warnings.warn(
+            f"The dates in column {cells.name!r}, such as {example!r}, can be read day first or "
+            f"month first. They are taken to run from {best.min():%d %B %Y} to "
+            f"{best.max():%d %B %Y}; give dayfirst=True or dayfirst=False to settle it.",
+            stacklevel=2,
+        )
+    return best
+
+
+def _clock_times(cells: pd.Series, example: str) -> pd.Series:
+    """Times with no date, as the time since midnight."""
+    if example[-1].isalpha():
+        moments = pd.to_datetime(cells, format="mixed", errors="coerce")
+        return moments - moments.dt.normalize()
+    if example.count(":") == 1:  # 12:30 is hours and minutes, 12:30.5 minutes and seconds
+        cells = "0:" + cells if "." in example else cells + ":00"
+    return pd.to_timedelta(cells, errors="coerce")
+
+
+def _checked(cells: pd.Series, parsed: pd.Series) -> pd.Series:
+    """Warn of the cells that held something and became gaps."""
+    parsed = parsed.reindex(cells.index)
+    lost = cells[parsed.isna()].dropna()
+    lost = lost[[not is_gap(str(cell).strip()) for cell in lost]]
+    if len(lost):
+        warnings.warn(
+            f"Column {cells.name!r} has {len(lost):,} unreadable cell(s), taken as gaps; the first "
+            f"is {str(lost.iloc[0])[:40]!r} on line {lost.index[0]}.",
+            stacklevel=2,
+        )
+    return parsed

@@ -1,0 +1,208 @@
+"""Delimited and blank-separated text."""
+
+import csv
+import io
+import re
+import warnings
+from statistics import mode
+
+import chardet
+import pandas as pd
+
+from urysohn_nb.tables.assembly import assemble
+from urysohn_nb.tables.cells import is_gap, is_value
+from urysohn_nb.tables.columns import Spelling
+from urysohn_nb.tables.layout import HEAD_ROWS, Layout, Row, find_layout
+
+_BLANKS = " "
+# A table has too few letters to tell its code page from every one there ever was.
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32"]
+_ENCODINGS = [*_UNICODE, "cp1250", "cp1251", "cp1252", "cp932", "gb18030"]
+# Comments, and rules such as -----; a spreadsheet's #N/A is a cell.
+_COMMENT = re.compile(r"^ *(?:(?:#(?![A-Z/0]+[!?]|N/A)|%(?![,;\t])|//).*|[-=]{3}[-=+| \t]*$)", re.M)
+_DATE_AND_CLOCK = re.compile(r'(?<!\S)\d+[-/.]\w+[-/.]\d+ +\d+:\d[^\s"]*(?: [AP]M)?(?!\S)')
+_WORD = re.compile(r'"([^"]*)"|(\S+)')
+
+
+def read_text(
+    content: bytes, encoding: str | None, sep: str | None, spelling: Spelling
+) -> pd.DataFrame:
+    text = _decode(content, encoding)
+    lines = text.split("\n", HEAD_ROWS)[:HEAD_ROWS]
+    if announced := re.fullmatch(r'"?sep=(.)"?', lines[0]):  # as Excel allows
+        sep, lines[0] = sep or announced[1], f"# {lines[0]}"
+    plain = ["" if _COMMENT.match(line) else line for line in lines]
+    sep = _given_separator(sep) if sep else _find_separator(plain, spelling.decimal)
+    if sep == _BLANKS and _DATE_AND_CLOCK.search("\n".join(plain)):
+        text, plain = _quote_time_stamps(text, plain)
+    rows = _split_blank_separated(plain) if sep == _BLANKS else [_split(s, sep) for s in plain]
+    comments = {
+        i: _split(line.lstrip(" #%/"), sep) for i, line in enumerate(lines) if line and not plain[i]
+    }
+    layout = find_layout(rows, comments, exact_width=sep == _BLANKS)
+    head = [comments.get(i, row) for i, row in enumerate(rows)]
+    *above, rest = text.split("\n", layout.start)
+    titles = [line for i, line in enumerate(above) if i not in (layout.header, layout.units)]
+    body, remarks = _read_body(rest, sep, layout, max(map(len, head)), spelling.decimal)
+    skipped = [line.strip(f" \t{sep}") for line in titles + remarks]
+    return assemble(body, head, layout, [line for line in skipped if line], spelling)
+
+
+def _decode(content: bytes, encoding: str | None) -> str:
+    if encoding is None:
+        # Lines of digits would drown the few that tell code pages apart.
+        telling = b"\n".join(line for line in content.splitlines() if not line.isascii()) or content
+        encoding = chardet.detect(telling, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise ValueError("it is not text, xlsx, MAT or WAV; if it is text, give encoding=")
+    try:
+        text = io.TextIOWrapper(io.BytesIO(content.replace(b"\r\r\n", b"\n")), encoding).read()
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(f"it is damaged, or needs another encoding= ({error})") from error
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise ValueError(f"line {line} has zero bytes: it is damaged, or needs another encoding=")
+    return text.lstrip("\ufeff").removesuffix("\x1a")
+
+
+def _given_separator(sep: str) -> str:
+    if sep == r"\s+":
+        return _BLANKS
+    if len(sep) != 1:
+        raise ValueError(f'sep must be one character, or " " for any run of blanks, not {sep!r}')
+    return sep
+
+
+def _find_separator(lines: list[str], decimal: str | None) -> str:
+    """The separator that the standard sniffer finds in most lines well below any title."""
+    numbered = [line.strip(" ") for line in lines if re.search(r"\d", line)]
+    sample = numbered[len(numbered) // 2 :][-50:]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = [";", "\t", "|", ","]  # a comma beside any other is a decimal mark
+
+    def sniff(line: str) -> str:
+        words = line.split()
+        commas_separate = re.search(r", |\d\.\d+,|,\d+[-/]|:\d\d,", line)
+        if len(words) > 1 and all(map(is_value, words)) and not (commas_separate or "\t" in line):
+            return _BLANKS
+        try:
+            return sniffer.sniff(line[:1000], "".join(sniffer.preferred)).delimiter
+        except csv.Error:
+            return _BLANKS
+
+    sep = mode(map(sniff, sample)) if sample else ","
+    if sep == "," and all(re.fullmatch(r"[+-]?\d+(,\d+(e[+-]?\d+)?)?", s, re.I) for s in sample):
+        return _comma_or_one_column(lines, sample, decimal)
+    if sep == _BLANKS and any(re.fullmatch(r"[+-]?\d+,\d+", line) for line in sample):
+        return ";"  # one column, in which most numbers are whole
+    return sep
+
+
+def _comma_or_one_column(lines: list[str], sample: list[str], decimal: str | None) -> str:
+    """Lines such as 1,5 are two whole numbers or one decimal; a header tells which."""
+    headers = [line for line in lines if re.search(r"[^\W\deE]|^[eE]", line)]
+    if decimal or not sample:
+        return ";" if decimal == "," else ","
+    if headers:
+        return "," if "," in headers[-1] else ";"
+    raise ValueError(
+        f'lines such as {sample[0]!r} are ambiguous: give sep="," if they hold two columns, '
+        'or decimal="," if they hold one'
+    )
+
+
+def _split(line: str, sep: str) -> Row:
+    if sep == _BLANKS:
+        words: Row = []
+        for quoted, bare in _WORD.findall(line):
+            if words and bare[:1] in ("[", "(") and words[-1][-1:] not in "])":
+                words[-1] += f" {bare}"  # a name and its unit
+            else:
+                words.append(quoted or bare)
+        return words
+    try:
+        return [
+            cell.strip() for cell in next(csv.reader([line], delimiter=sep, skipinitialspace=True))
+        ]
+    except csv.Error as error:
+        raise ValueError(f"it is not a table ({error})") from error
+
+
+def _split_blank_separated(lines: list[str]) -> list[Row]:
+    """Split into words, but mend a header that has not one word for each column."""
+    rows = [_split(line, _BLANKS) for line in lines]
+    width = mode([len(row) for row in rows[len(rows) // 2 :] if any(map(is_value, row))] or [0])
+    for i, (line, row) in enumerate(zip(lines, rows, strict=True)):
+        if len(row) != width and not any(map(is_value, row)):
+            aligned = re.split(r"\s{2,}", line.strip())
+            if len(aligned) == width:
+                rows[i] = aligned
+            elif len(row) == width - 1 and line.startswith('"'):  # R leaves its row names unnamed
+                rows[i] = ["", *row]
+    return rows
+
+
+def _quote_time_stamps(text: str, lines: list[str]) -> tuple[str, list[str]]:
+    """Make one cell of a date and its time, unless the header names them apart."""
+    rows = [_split(line, _BLANKS) for line in lines if line.strip()]
+    if any(len(row) == len(rows[-1]) and not any(map(is_value, row)) for row in rows):
+        return text, lines
+    text, *lines = (_DATE_AND_CLOCK.sub(r'"\g<0>"', part) for part in (text, *lines))
+    return text, lines
+
+
+def _read_body(
+    text: str, sep: str, layout: Layout, widest: int, decimal: str | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """The rows by line number, and the comments among them."""
+    remarks = (
+        _COMMENT.findall(text) if any(m in text for m in ("#", "%", "//", "---", "===")) else []
+    )
+    if remarks:
+        text = _COMMENT.sub('"#"', text)
+    # Where a cell may hold a comma, its column is read as text and its decimal mark judged later.
+    plain_numbers = decimal != "," and ("," not in text or (sep == "," and '"' not in text))
+    try:
+        body = pd.read_csv(
+            io.BytesIO(("\n" * layout.start + text).encode()),  # so that errors give true lines
+            sep=r"\s+" if sep == _BLANKS else sep,
+            skiprows=layout.start,
+            names=range(widest + 1),
+            index_col=False,
+            dtype=None if plain_numbers else object,
+            keep_default_na=False,
+            na_values=[""],
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            low_memory=False,
+        )
+    except pd.errors.ParserError as error:
+        raise ValueError(
+            "a row is longer than the others, or a quotation mark is never closed; mend it, or "
+            f"give sep= ({str(error).rpartition('error: ')[2].strip()})"
+        ) from error
+    body.index += layout.start + 1
+    if remarks:
+        body = body[body[0] != "#"]
+    _check_short_rows(body, text, sep, layout.width)
+    return body, remarks
+
+
+def _check_short_rows(body: pd.DataFrame, text: str, sep: str, width: int) -> None:
+    last = _split(text[text.rfind("\n") + 1 :], sep)
+    if sep == _BLANKS:
+        short = body[0][body[0].notna() & body[width - 1].isna()]
+        readings = [
+            line for line, cell in short.items() if is_value(str(cell)) or is_gap(str(cell))
+        ]
+        if readings:
+            raise ValueError(
+                f"line {readings[0]} has fewer than {width} cells, and blanks cannot show which is "
+                "missing. Write NaN for a gap, or remove the line if the file was cut short"
+            )
+    elif 0 < len(last) < width and is_value(last[0]):
+        warnings.warn(
+            f"Line {body.index[-1]}, the last, has {len(last)} of {width} cells: the file may have "
+            "been cut short. The missing cells are gaps.",
+            stacklevel=2,
+        )
