@@ -1,0 +1,105 @@
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import nbformat
+import pytest
+import requests
+import websocket
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+
+from urysohn_nb import cli, course
+from urysohn_nb.tables import MAX_UPLOAD_BYTES
+
+
+@pytest.fixture
+def source(tmp_path, monkeypatch):
+    solution = {"tags": ["solution"]}
+    cells = [
+        new_code_cell("answer = ..."),
+        new_code_cell("secret = 42", metadata=solution),
+        new_markdown_cell("The secret is 42.", metadata=solution),
+    ]
+    monkeypatch.setattr(course, "SOURCE", tmp_path / "source")
+    course.SOURCE.mkdir()
+    for name in ("00_first.ipynb", "01_second.ipynb"):
+        nbformat.write(new_notebook(cells=cells), course.SOURCE / name)
+    return course.SOURCE
+
+
+def test_copies_what_is_missing_and_keeps_edits(source, tmp_path, capsys):
+    folder = tmp_path / "my course" / "é"
+    cli.main(["--copy-only", str(folder)])
+    first, second = sorted(folder.iterdir())
+    first.write_text("my notes")
+    second.unlink()
+    cli.main(["--copy-only", str(folder)])
+    assert first.read_text() == "my notes"
+    assert course.read(second) == course.read(source / second.name)
+    assert capsys.readouterr().out.count("Kept your") == 1
+
+
+def test_the_student_edition_has_no_solutions_even_once_opened(source, tmp_path):
+    cli.main(["--student", str(tmp_path / "class")])
+    cli.main(["--copy-only", str(tmp_path / "class")])
+    copies = course.chapters(tmp_path / "class")
+    assert [[c.source for c in course.read(copy).cells] for copy in copies] == [
+        ["answer = ..."]
+    ] * 2
+
+
+def test_the_student_edition_is_not_mixed_with_solutions(source):
+    with pytest.raises(SystemExit, match="holds solutions.*another folder"):
+        cli.main(["--student", str(source)])
+
+
+def test_a_file_in_the_way_gets_a_message(source):
+    with pytest.raises(SystemExit, match="Cannot write the course"):
+        cli.main(["--copy-only", str(source / "00_first.ipynb")])
+
+
+def test_a_misspelt_option_writes_nothing(source, tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        cli.main(["--studnet", str(tmp_path / "class")])
+    assert "unknown argument --studnet" in capsys.readouterr().err
+    assert not (tmp_path / "class").exists()
+
+
+@pytest.fixture
+def launched(source, tmp_path):
+    """The details of a server that the command has started on `source`."""
+    folders = ("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR")
+    environment = os.environ | dict.fromkeys(folders, str(tmp_path))
+    command = [sys.executable, "-c", "from urysohn_nb.cli import main; main()", source]
+    command += ["--port", "0", "--no-browser", "--ip=127.0.0.1"]
+    log = tmp_path / "log"
+    with log.open("w") as file, subprocess.Popen(command, env=environment, stderr=file) as server:
+        try:
+            deadline = time.monotonic() + 120
+            while "is running at" not in log.read_text():
+                assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+                time.sleep(0.2)
+            yield json.loads(next(tmp_path.glob("jpserver-*.json")).read_text())
+        finally:
+            server.terminate()
+
+
+def test_opens_on_the_first_chapter_and_carries_the_largest_upload(launched, source):
+    address, token = f"127.0.0.1:{launched['port']}", f"?token={launched['token']}"
+    web = requests.Session()
+    web.trust_env = False
+    assert (
+        f"/lab/tree/{course.chapters(source)[0].name}" in web.get(f"http://{address}/{token}").url
+    )
+    kernel = web.post(f"http://{address}/api/kernels{token}").json()["id"]
+    channels = f"ws://{address}/api/kernels/{kernel}/channels{token}"
+    header = {"msg_id": "1", "msg_type": "kernel_info_request", "session": "1", "version": "5.3"}
+    message = {"channel": "shell", "header": header, "parent_header": {}, "metadata": {}}
+    with closing(websocket.create_connection(channels, timeout=120)) as socket:
+        socket.send(json.dumps(message | {"content": {"filling": "x" * MAX_UPLOAD_BYTES}}))
+        while (reply := json.loads(socket.recv()))["channel"] != "shell":
+            pass
+    assert reply["parent_header"]["msg_id"] == "1"
