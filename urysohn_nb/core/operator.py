@@ -17,6 +17,10 @@ from .grid import Grid
 OUTPUT = -1
 
 
+def _later(values: np.ndarray, samples: int) -> np.ndarray:
+    return np.r_[np.full(samples, np.nan), values][: len(values)] if samples else values
+
+
 @dataclass(frozen=True)
 class Term:
     """One kernel: of one input, of several jointly, or of the output (feedback)."""
@@ -24,7 +28,12 @@ class Term:
     signals: tuple[int, ...]
     grids: tuple[Grid, ...]
     memory: int
-    delay: int
+    delays: tuple[int, ...]
+
+    @property
+    def delay(self) -> int:
+        """The dead time that the signals share; `locate` applies the rest."""
+        return min(self.delays)
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
@@ -38,14 +47,18 @@ class Term:
     @property
     def reach(self) -> int:
         """How many samples back the term reads."""
-        return self.delay + self.memory - 1
+        return max(self.delays) + self.memory - 1
 
     def locate(self, signals: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """First cells and weights: one pair for each strip of adjacent cells that a sample uses."""
-        strips = [self.grids[-1].locate(signals[self.signals[-1]])]
+        values = [
+            _later(signals[signal], delay - self.delay)
+            for signal, delay in zip(self.signals, self.delays, strict=True)
+        ]
+        strips = [self.grids[-1].locate(values[-1])]
         stride = self.shape[-1]
-        for signal, grid in zip(self.signals[-2::-1], self.grids[-2::-1], strict=True):
-            first, weights = grid.locate(signals[signal])
+        for signal, grid in zip(values[-2::-1], self.grids[-2::-1], strict=True):
+            first, weights = grid.locate(signal)
             strips = [
                 (cells + (first + lane) * stride, inner * weights[:, lane, None])
                 for lane in range(grid.order)
@@ -72,7 +85,7 @@ class Located(NamedTuple):
     lanes: Lanes
 
 
-@dataclass(frozen=True)
+@dataclass
 class Operator:
     """The sum of its terms. ``table`` holds each term's (memory, cells) coefficients in turn."""
 
@@ -95,6 +108,11 @@ class Operator:
     @cached_property
     def reach(self) -> int:
         return max(term.reach for term in self.terms)
+
+    @property
+    def ranges(self) -> np.ndarray:
+        """(low, high) of each input's grid, then of the feedback's."""
+        return np.array([(grid.low, grid.high) for term in self.terms for grid in term.grids])
 
     @property
     def lags(self) -> int:
@@ -133,7 +151,11 @@ class Operator:
 
     @cached_property
     def _windows(self) -> np.ndarray:
-        reads = [(signal, t.delay, t.memory) for t in self.terms for signal in t.signals]
+        reads = [
+            (signal, delay, term.memory)
+            for term in self.terms
+            for signal, delay in zip(term.signals, term.delays, strict=True)
+        ]
         return np.array([*reads, (OUTPUT, 0, 1)], np.int64)
 
     def runs(self, signals: np.ndarray) -> np.ndarray:

@@ -28,6 +28,16 @@ class Records:
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def has_gaps(self) -> bool:
+        return bool(np.isnan(self.y.min()) or np.isnan(self.x.min(initial=0)))
+
+    def tail(self, samples: int) -> np.ndarray:
+        """The last record's last signals; missing where it is shorter."""
+        start = len(self) - min(samples, int(self.lengths[-1]))
+        known = np.vstack([self.x[start:].T, self.y[start:]], dtype=float)
+        return np.pad(known, ((0, 0), (samples - known.shape[1], 0)), constant_values=np.nan)
+
     def chunks(self, lead: int, before: np.ndarray | None = None) -> Iterator[np.ndarray]:
         """Signals in pieces, each led by the ``lead`` samples before it.
 

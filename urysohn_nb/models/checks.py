@@ -145,6 +145,13 @@ def as_records(x: Any, y: Any, lengths: Any = None) -> Records:
     return Records(inputs, output, as_lengths(lengths, len(output)))
 
 
+def as_samples(x: Any, y: Any) -> tuple[Any, Any]:
+    """A stream may send one sample as it stands: a number for y, and a number or a row for x."""
+    if not isinstance(y, numbers.Real):
+        return x, y
+    return (x if x is None or np.ndim(x) > 1 else np.reshape(x, (1, -1))), [y]
+
+
 def whole(value: Any, name: str, least: int, why: str = "") -> int:
     """A setting that must be an integer."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or value < least:
@@ -193,3 +200,9 @@ def need_rows(rows: int, needed: int, records: Records, reach: int) -> None:
             f"rows after gaps and the first {reach} of each record, and this model needs "
             f"{needed}. Record more, or lower memory, delay or feedback."
         )
+
+
+def check_rows(rows: int, needed: int, records: Records, reach: int) -> None:
+    """Refuse a fit on too few complete rows, and warn if gaps took some."""
+    need_rows(rows, needed, records, reach)
+    warn_gaps(rows, int((records.lengths - reach).clip(0).sum()))

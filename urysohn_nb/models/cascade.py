@@ -1,0 +1,206 @@
+"""Operators in series, learned from the first input and the last output alone."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from ..core.curve import Curve
+from ..core.operator import Operator
+from ..core.records import Records
+from ..solvers import chain, hidden
+from ..solvers.chain_online import ChainStream
+from ..solvers.feedback import steadiest
+from ..solvers.levenberg import attempt
+from ..solvers.online import Stream
+from ..solvers.race import race
+from ..solvers.starts import cascade_starts, low_pass
+from . import checks, structure
+from .base import Names
+from .dynamic import Simulator
+from .urysohn import Urysohn
+
+_HIDDEN_RANGE = np.array([[-1.0, 1.0]])
+
+
+class Cascade(Simulator):
+    """Urysohn operators in series. It needs no starting values and no hidden signal.
+
+    A stage with two levels is a linear filter and one with memory 1 a static curve, so Wiener,
+    Hammerstein and Wiener-Hammerstein models are all cascades.
+
+    Parameters
+    ----------
+    stages : list of Urysohn
+        Their structure and smoothing are used, and the first one's ``input_range``. The first
+        may have several inputs, and any may have feedback.
+    learning_rate : float in (0, 1]
+        For `partial_fit`.
+    iterations : int
+        The most Levenberg-Marquardt steps for the best start.
+    random_state : int or None
+        Seeds the random ones among the starts.
+    sample_time : float, optional
+        Seconds between samples. It only labels plots.
+
+    Attributes
+    ----------
+    input_range_ : (inputs, 2) array
+    interrupted_ : bool
+        Whether the last fit was stopped early.
+
+    Examples
+    --------
+    >>> import numpy as np, urysohn_nb as un
+    >>> x = np.random.default_rng(0).uniform(-1, 1, 2000)
+    >>> middle = np.convolve(x, [1.0, -0.7, 0.3])[:2000]
+    >>> model = un.Cascade([un.Urysohn(3, 2), un.Urysohn(1, 15)]).fit(x, abs(middle))
+    >>> bool(abs(np.corrcoef(model.hidden(x)[0], middle)[0, 1]) > 0.999)
+    True
+    """
+
+    _stream: ChainStream
+    _weights: np.ndarray
+
+    def __init__(
+        self,
+        stages: Any,
+        *,
+        learning_rate: float = 0.5,
+        iterations: int = 60,
+        random_state: Any = 0,
+        sample_time: float | None = None,
+    ) -> None:
+        self.stages = stages
+        self.learning_rate = learning_rate
+        self.iterations = iterations
+        self.random_state = random_state
+        self.sample_time = sample_time
+
+    def _checked_records(self, x: Any, y: Any, lengths: Any = None) -> Records:
+        listed = isinstance(self.stages, list | tuple) and len(self.stages) > 0
+        if not listed or not all(isinstance(stage, Urysohn) for stage in self.stages):
+            raise ValueError(
+                "stages must be a list of Urysohn models, such as [Urysohn(16, 2), "
+                f"Urysohn(1, 16)]; got {self.stages!r:.80}."
+            )
+        if x is None:
+            raise ValueError("A Cascade needs an input x. For a series alone, use Urysohn.")
+        checks.rate(self.learning_rate)
+        structure.check_sample_time(self.sample_time)
+        return checks.as_records(x, y, lengths)
+
+    def _empty_stages(self, input_range: np.ndarray, output_range: Any) -> list[Operator]:
+        inputs = [input_range] + [_HIDDEN_RANGE] * (len(self.stages) - 1)
+        outputs = [_HIDDEN_RANGE[0]] * (len(self.stages) - 1) + [output_range]
+        stages = list(map(structure.empty_operator, self.stages, inputs, outputs))
+        structure.limit_matrix(sum(len(stage.table) for stage in stages))
+        return stages
+
+    def fit(self, x: Any, y: Any, lengths: Any = None) -> Self:
+        """Learn afresh by minimising the free-run error, from several kinds of start."""
+        records = self._checked_records(x, y, lengths)
+        iterations = checks.whole(self.iterations, "iterations", 1)
+        generator = np.random.default_rng(self.random_state)
+        stages = self._empty_stages(*structure.ranges(self.stages[0], self.stages[-1], records))
+        wanted = np.concatenate(
+            [
+                structure.smoothing_weights(settings.smoothing, len(stage.terms))
+                for settings, stage in zip(self.stages, stages, strict=True)
+            ]
+        )
+        lead = chain.total_reach(stages)
+        joined = records.joined(lead)
+        rows = chain.simulate(stages, joined).rows
+        checks.check_rows(
+            rows, sum(stage.lags for stage in stages) + 1, records, chain.warm_up(stages)
+        )
+        solution = race(
+            stages,
+            records,
+            lambda part: cascade_starts(stages, part, wanted, generator),
+            iterations,
+        )
+        run = attempt(solution.stages, joined) or steadiest(solution.stages, joined)
+        stages = hidden.rescaled(run, 1.0)
+        stream = ChainStream(stages, stages, records.tail(lead), chain.coverage(run))
+        self._adopt(stream, Names.of(x, y, records.x.shape[1]), solution.weights)
+        self._note_interrupt(solution.interrupted)
+        return self
+
+    def _adopt(self, stream: ChainStream, names: Names, weights: np.ndarray) -> Self:
+        """Become the fitted model that a stream holds."""
+        self._stream, self._names, self._weights = stream, names, weights
+        self.input_range_ = stream.stages[0].ranges[: len(names.inputs)]
+        self.interrupted_ = False
+        return self
+
+    def partial_fit(self, x: Any, y: Any) -> Self:
+        """Continue the stream by the online rule, with one sample or many.
+
+        An unfitted cascade needs the first stage's ``input_range``. No stage may have feedback.
+
+        >>> import numpy as np, urysohn_nb as un
+        >>> x = np.random.default_rng(0).uniform(-1, 1, 5000)
+        >>> y = np.tanh(np.convolve(x, [1.0, 1.0])[:5000])
+        >>> model = un.Cascade([un.Urysohn(2, 2, input_range=(-1, 1)), un.Urysohn(1, 12)])
+        >>> round(model.partial_fit(x, y).score(x, y), 2)
+        1.0
+        """
+        x, y = checks.as_samples(x, y)
+        records = self._checked_records(x, y)
+        if any(stage.feedback for stage in self.stages):
+            raise ValueError("A cascade with feedback has no online rule. Use fit.")
+        if self.__sklearn_is_fitted__():
+            self._match(x, records.x)
+        else:
+            self._start_stream(records, Names.of(x, y, records.x.shape[1]))
+        used = sum(self._stream.learn(part, self.learning_rate) for part in records.chunks(0))
+        if records.has_gaps:
+            checks.warn_gaps(used, len(records))
+        return self
+
+    def _start_stream(self, records: Records, names: Names) -> None:
+        input_range = structure.given_range(self.stages[0], "input_range", len(names.inputs))
+        *early, last = self._empty_stages(input_range, None)
+        checks.warn_outside(records.x, input_range)
+        level = np.nan_to_num(records.y[np.isnan(records.y).argmin()])
+        stages = [low_pass(stage, 0.5) for stage in early]
+        stages.append(replace(last, table=last.table + level / last.lags))
+        pending = np.full((len(input_range) + 1, chain.total_reach(stages)), np.nan)
+        stream = ChainStream(stages, stages, pending, [np.zeros(len(s.table)) for s in stages])
+        self._adopt(stream, names, np.zeros(2 * sum(len(stage.terms) for stage in stages)))
+
+    @property
+    def _operators(self) -> list[Operator]:
+        self._need_fit()
+        return self._stream.stages
+
+    @property
+    def _curve(self) -> Curve:  # type: ignore[override]
+        return self._stream.curve
+
+    @property
+    def stages_(self) -> list[Urysohn]:
+        """Copies of the fitted stages. Each has its kernel and coverage, and predicts alone."""
+        operators, models = self._operators, []
+        signals = [*(f"hidden {i}" for i in range(1, len(operators))), self.output_name_]
+        weights = np.split(self._weights, np.cumsum([2 * len(o.terms) for o in operators]))
+        for index, operator in enumerate(operators):
+            names = Names((signals[index - 1],), signals[index], False)
+            if index == 0:
+                names = replace(self._names, output=signals[0])
+            stream = Stream.start(replace(operator, table=operator.table.copy()), len(names.inputs))
+            stream.coverage += self._stream.coverage[index]
+            model = clone(self.stages[index]).set_params(sample_time=self.sample_time)
+            models.append(model._adopt(stream, names, weights[index]))
+        return models
+
+    def hidden(self, x: Any) -> list[np.ndarray]:
+        """The signal after each stage but the last.
+
+        The data fix it only up to a scale, a sign and an offset (and, beside a stage that can
+        undo one, a curve or a filter). `fit` gives it mean 0 and standard deviation 1.
+        """
+        return [signal[:, 0] for signal in self._inputs_by_stage(self._new_inputs(x))[1:]]

@@ -1,0 +1,118 @@
+"""Reading a fitted `Urysohn`: its tables in the shapes that users see."""
+
+from typing import Any
+
+import numpy as np
+
+from ..core.curve import Curve
+from ..core.operator import Operator, Term
+from ..solvers.online import Stream
+from . import checks
+from .base import Model
+
+
+class Kernels(Model):
+    """Every array is a copy, so a snapshot stays as it is while a stream goes on."""
+
+    _stream: Stream
+    _covariances: list[np.ndarray] | None
+
+    @property
+    def _operator(self) -> Operator:
+        self._need_fit()
+        return self._stream.operator
+
+    @property
+    def _curve(self) -> Curve:  # type: ignore[override]
+        return self._stream.curve
+
+    @property
+    def _feedback_term(self) -> Term:
+        if self._operator.feedback is None:
+            raise AttributeError("This model has no feedback. Fit one with feedback=1 or more.")
+        return self._operator.feedback
+
+    def _by_input(self, tables: list[np.ndarray]) -> Any:
+        arrays = [
+            table.T.reshape(*term.shape, term.memory).copy()
+            for term, table in zip(self._operator.input_terms, tables, strict=False)
+        ]
+        return arrays[0] if len(arrays) == 1 else arrays
+
+    @property
+    def kernel_(self) -> Any:
+        """Coefficients: (levels, memory), a list of those (additive) or (levels, ..., memory)."""
+        return self._by_input(self._operator.tables)
+
+    @property
+    def coverage_(self) -> Any:
+        """How many training samples each cell of `kernel_` has seen, counted by their weights."""
+        return self._by_input(self._operator.split(self._stream.coverage.clip(0)))
+
+    @property
+    def standard_error_(self) -> Any:
+        """The standard error of each cell of `kernel_`; NaN once the online rule has moved it."""
+        if self._operator and self._covariances is None:
+            return self._by_input([np.full_like(table, np.nan) for table in self._operator.tables])
+        return self._by_input([np.sqrt(np.einsum("jcc->jc", c)) for c in self._covariances or []])
+
+    @property
+    def nodes_(self) -> Any:
+        """The input value at the centre of each level; a list for several inputs."""
+        nodes = [grid.nodes for term in self._operator.input_terms for grid in term.grids]
+        return nodes[0] if len(nodes) == 1 else nodes
+
+    @property
+    def feedback_kernel_(self) -> np.ndarray:
+        """Coefficients of the output's own lags, from lag 1 on: (levels, feedback)."""
+        return self._feedback_term and self._operator.tables[-1].T.copy()
+
+    def _designs(self, x: Any) -> list[np.ndarray]:
+        terms = self._operator.input_terms
+        values = checks.as_inputs(np.atleast_1d(x))
+        if values.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"x has {values.shape[1]} column(s) for {self.n_features_in_} input(s). "
+                "Pass (points, inputs)."
+            )
+        checks.value_range(values, "x")
+        return [term.design(values.T) for term in terms]
+
+    def kernel_at(self, x: Any) -> Any:
+        """The kernel's values, (points, memory); a list of those for additive inputs.
+
+        >>> import numpy as np, urysohn_nb as un
+        >>> x = np.random.default_rng(0).uniform(-1, 1, 500)
+        >>> un.Urysohn(1, 6, basis="cubic").fit(x, x**2).kernel_at([0.5]).round(3)
+        array([[0.25]])
+        """
+        values = [d @ t.T for d, t in zip(self._designs(x), self._operator.tables, strict=False)]
+        return values[0] if len(values) == 1 else values
+
+    def standard_error_at(self, x: Any) -> Any:
+        """The standard error of `kernel_at`, in the same shape.
+
+        >>> import numpy as np, urysohn_nb as un
+        >>> x, noise = np.random.default_rng(0).normal(size=(2, 10_000))
+        >>> un.Urysohn(1, 2).fit(x, x + noise).standard_error_at([0.0]).round(3)
+        array([[0.01]])
+        """
+        errors = []
+        for index, design in enumerate(self._designs(x)):
+            if self._covariances is None:
+                errors.append(np.full((len(design), self._operator.terms[index].memory), np.nan))
+            else:
+                variance = (design @ self._covariances[index] * design).sum(axis=2)
+                errors.append(np.sqrt(variance.clip(0)).T)
+        return errors[0] if len(errors) == 1 else errors
+
+    def feedback_kernel_at(self, y: Any) -> np.ndarray:
+        """The feedback kernel's values, (points, feedback).
+
+        >>> import numpy as np, urysohn_nb as un
+        >>> y = np.tile([0.0, 1.0, 3.0], 50)
+        >>> un.Urysohn(levels=4, feedback=1).fit(None, y).feedback_kernel_at([1.0]).round(2)
+        array([[3.]])
+        """
+        grid = self._feedback_term.grids[0]
+        return grid.design(checks.as_output(np.atleast_1d(y))) @ self._operator.tables[-1].T

@@ -1,0 +1,147 @@
+"""From an `Urysohn`'s settings to an empty operator, refusing what cannot work."""
+
+import numbers
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..core.grid import ORDERS, Grid
+from ..core.operator import OUTPUT, Operator, Term
+from ..core.records import Records
+from ..solvers.smoothing import AUTOMATIC
+from . import checks
+
+if TYPE_CHECKING:
+    from .urysohn import Urysohn
+
+MOST_COEFFICIENTS = 10_000_000
+MOST_BATCH_COEFFICIENTS = 5_000
+MOST_LAGS = 100_000
+MOST_JOINT_WEIGHTS = 256
+
+
+def _each_input(value: Any, name: str, inputs: int, least: int, why: str = "") -> list[int]:
+    values = list(value) if np.ndim(value) == 1 else [value] * max(inputs, 1)
+    if len(values) != max(inputs, 1):
+        raise ValueError(
+            f"{name} has {len(values)} values for {inputs} input(s). Give one, or one for each."
+        )
+    return [checks.whole(item, name, least, why) for item in values]
+
+
+def as_ranges(value: Any, name: str, signals: int) -> np.ndarray:
+    """A given (low, high), or one for each signal, as (signals, 2)."""
+    ranges = checks.as_numbers(value, name).astype(float)
+    shaped = ranges.shape in ((2,), (signals, 2))
+    if not (shaped and (abs(ranges) <= checks.LARGEST_VALUE).all() and (np.diff(ranges) > 0).all()):
+        raise ValueError(
+            f"{name} must be a finite (low, high) with low < high, or one such pair for each "
+            f"signal; got {value!r}."
+        )
+    return np.broadcast_to(ranges, (signals, 2)).copy()
+
+
+def _ranges(given: Any, setting: str, values: np.ndarray, name: str) -> np.ndarray:
+    seen = checks.value_range(values, name)
+    for column in np.flatnonzero(~(seen[:, 0] < seen[:, 1])):
+        place = f"Column {column} of {name}" if len(seen) > 1 else name
+        state = "all NaN" if np.isnan(seen[column, 0]) else f"constant at {seen[column, 0]:g}"
+        raise ValueError(
+            f"{place} is {state} over its {len(values)} sample(s), so its effect cannot be "
+            "learned. Use a record in which it varies, or leave it out."
+        )
+    if given is None:
+        return seen
+    ranges = as_ranges(given, setting, len(seen))
+    checks.warn_outside(values, ranges, name)
+    return ranges
+
+
+def ranges(first: "Urysohn", last: "Urysohn", records: Records) -> tuple[np.ndarray, Any]:
+    """For the first stage's inputs and the last one's feedback: as given, or else as recorded."""
+    inputs = _ranges(first.input_range, "input_range", records.x, "x")
+    if not checks.whole(last.feedback, "feedback", 0):
+        return inputs, None
+    return inputs, _ranges(last.output_range, "output_range", records.y[:, None], "y")[0]
+
+
+def given_range(model: "Urysohn", setting: str, signals: int) -> np.ndarray:
+    """A range for a stream, which cannot be taken from the data."""
+    if signals and getattr(model, setting) is None:
+        raise ValueError(
+            f"partial_fit on an unfitted model needs {setting}=(low, high), because the grid "
+            "never moves. Set it, or call fit on a first record."
+        )
+    return as_ranges(getattr(model, setting), setting, signals) if signals else np.empty((0, 2))
+
+
+def empty_operator(model: "Urysohn", input_range: np.ndarray, output_range: Any) -> Operator:
+    inputs, basis = len(input_range), checks.one_of(model.basis, "basis", ORDERS)
+    joint = checks.one_of(model.coupling, "coupling", ("additive", "joint")) == "joint"
+    fewest = max(ORDERS[basis], 2), f" for the {basis} basis"
+    levels = _each_input(model.levels, "levels", inputs, *fewest)
+    memory = _each_input(model.memory, "memory", inputs, 1)
+    delay = _each_input(model.delay, "delay", inputs, 0)
+    grids = [Grid(basis, levels[i], *map(float, input_range[i])) for i in range(inputs)]
+    terms = [Term((i,), (grids[i],), memory[i], (delay[i],)) for i in range(inputs)]
+    if joint and inputs > 1:
+        if len(set(memory)) > 1:
+            raise ValueError("A joint kernel has one memory. Give one, or use coupling='additive'.")
+        if ORDERS[basis] ** inputs > MOST_JOINT_WEIGHTS:
+            raise ValueError(
+                f"A joint {basis} kernel of {inputs} inputs weighs {ORDERS[basis] ** inputs} cells "
+                f"a sample; the limit is {MOST_JOINT_WEIGHTS}. Use fewer inputs, a lower basis, "
+                "coupling='additive' or UrysohnTree."
+            )
+        terms = [Term(tuple(range(inputs)), tuple(grids), memory[0], tuple(delay))]
+    if feedback := checks.whole(model.feedback, "feedback", 0):
+        count = max(levels) if model.feedback_levels is None else model.feedback_levels
+        grid = Grid(
+            basis, checks.whole(count, "feedback_levels", *fewest), *map(float, output_range)
+        )
+        terms.append(Term((OUTPUT,), (grid,), feedback, (1,)))
+    if not terms:
+        raise ValueError("A series with no input (x=None) needs feedback=1 or more.")
+    if (size := sum(term.cells * term.memory for term in terms)) > MOST_COEFFICIENTS:
+        raise ValueError(
+            f"A kernel of {size:,} coefficients is past the limit of {MOST_COEFFICIENTS:,}. "
+            "Lower levels, memory or feedback."
+        )
+    if (reach := max(term.reach for term in terms)) > MOST_LAGS:
+        raise ValueError(
+            f"The model reads {reach:,} samples back; the limit is {MOST_LAGS:,}. Lower memory, "
+            "delay or feedback, or decimate the record."
+        )
+    return Operator.zeros(tuple(terms))
+
+
+def limit_matrix(size: int) -> None:
+    if size > MOST_BATCH_COEFFICIENTS:
+        raise ValueError(
+            f"{size:,} coefficients need a normal matrix of {8e-6 * size**2:,.0f} MB; the limit is "
+            f"{MOST_BATCH_COEFFICIENTS:,} coefficients. Lower levels, memory or feedback, or fit a "
+            "single Urysohn with solver='online'."
+        )
+
+
+def smoothing_weights(smoothing: Any, kernels: int) -> np.ndarray:
+    """Two weights for each kernel in turn: along levels, and along lags."""
+    if isinstance(smoothing, str) and smoothing == "auto":
+        return np.full(2 * kernels, AUTOMATIC)
+    try:
+        weights = np.broadcast_to(np.asarray(smoothing, float), (kernels, 2)).ravel()
+        if ((weights >= 0) & (weights <= checks.LARGEST_VALUE)).all():
+            return weights
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(
+        "smoothing must be 'auto', a number from 0 up, a pair (along levels, along lags) or one "
+        f"pair for each kernel; got {smoothing!r}."
+    )
+
+
+def check_sample_time(value: Any) -> None:
+    if value is not None and not (isinstance(value, numbers.Real) and 0 < float(value) < np.inf):
+        raise ValueError(
+            f"sample_time must be a number of seconds above 0, or None; got {value!r}."
+        )

@@ -1,0 +1,230 @@
+"""One Urysohn operator as a scikit-learn estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from ..core.operator import Operator
+from ..core.records import Records
+from ..core.response import respond_ahead
+from ..solvers import batch, normal
+from ..solvers.feedback import fit_free_run
+from ..solvers.online import Stream
+from . import checks, structure
+from .base import Names
+from .dynamic import Simulator
+from .forecasting import Forecaster, thin_residuals
+from .kernels import Kernels
+
+_RATE, _PASSES = 0.5, 1
+
+
+class Urysohn(Kernels, Simulator, Forecaster):
+    """``y[i] = Σ_j U[x[i - delay - j], j]``, with the table U learned from a record.
+
+    Parameters
+    ----------
+    memory : int, or one for each additive input
+        The number of lags.
+    levels : int, or one for each input
+        Coefficients at each lag: equal cells, nodes or B-splines, according to the basis.
+    basis : "constant", "linear" or "cubic"
+        The kernel's shape between levels.
+    delay : int, or one for each input
+        Dead time in samples, before lag 0.
+    feedback : int
+        Lags of the model's own output, each through its own function.
+    feedback_levels : int, optional
+        Levels of those functions; by default the largest of ``levels``.
+    coupling : "additive" or "joint"
+        With several inputs: a kernel for each, or one kernel of them all.
+    solver : "batch" or "online"
+        Exact penalised least squares (with feedback, of the free-run error), or the
+        sample-by-sample rule.
+    learning_rate : float in (0, 1]
+        Online only: the share of each error that is corrected.
+    passes : int
+        Online only: how often `fit` goes through the record.
+    smoothing : "auto", a number, or a pair (along levels, along lags)
+        Batch only: the weights of the squared second differences, free of units.
+    iterations : int
+        Batch with feedback only: the most Levenberg-Marquardt steps.
+    input_range, output_range : (low, high), optional
+        The ends of the grids; by default those of the data. ``input_range`` may hold a pair for
+        each input, and ``output_range`` serves the feedback.
+    sample_time : float, optional
+        Seconds between samples. It only labels plots.
+
+    Attributes
+    ----------
+    input_range_ : (inputs, 2) array
+    output_range_ : (2,) array, with feedback
+    smoothing_ : (kernels, 2) array
+        The weights that the batch solver used, with the feedback's last; zeros for the online one.
+    interrupted_ : bool
+        Whether the last fit was stopped early.
+
+    Examples
+    --------
+    >>> import numpy as np, urysohn_nb as un
+    >>> x = np.random.default_rng(0).uniform(-1, 1, 2000)
+    >>> y = np.convolve(x**2, [1.0, 0.5])[:2000]
+    >>> model = un.Urysohn(memory=2, levels=8, basis="cubic").fit(x, y)
+    >>> model.kernel_.shape
+    (8, 2)
+    >>> model.predict([0.8, 0.2]).round(3)
+    array([0.96, 0.36])
+    """
+
+    def __init__(
+        self,
+        memory: Any = 16,
+        levels: Any = 16,
+        *,
+        basis: str = "linear",
+        delay: Any = 0,
+        feedback: int = 0,
+        feedback_levels: int | None = None,
+        coupling: str = "additive",
+        solver: str = "batch",
+        learning_rate: float = _RATE,
+        passes: int = _PASSES,
+        smoothing: Any = "auto",
+        iterations: int = 60,
+        input_range: Any = None,
+        output_range: Any = None,
+        sample_time: float | None = None,
+    ) -> None:
+        self.memory = memory
+        self.levels = levels
+        self.basis = basis
+        self.delay = delay
+        self.feedback = feedback
+        self.feedback_levels = feedback_levels
+        self.coupling = coupling
+        self.solver = solver
+        self.learning_rate = learning_rate
+        self.passes = passes
+        self.smoothing = smoothing
+        self.iterations = iterations
+        self.input_range = input_range
+        self.output_range = output_range
+        self.sample_time = sample_time
+
+    def fit(self, x: Any, y: Any, lengths: Any = None) -> Self:
+        """Learn afresh from x, (n,) or (n, inputs), and y, (n,). NaN marks a gap.
+
+        ``lengths`` splits them into records laid end to end. With ``x=None`` the model learns to
+        continue the series y, one step ahead.
+        """
+        online = checks.one_of(self.solver, "solver", ("batch", "online")) == "online"
+        rate, passes = checks.rate(self.learning_rate), checks.whole(self.passes, "passes", 1)
+        structure.check_sample_time(self.sample_time)
+        records = checks.as_records(x, y, lengths)
+        operator = structure.empty_operator(self, *structure.ranges(self, self, records))
+        wanted = structure.smoothing_weights(self.smoothing, len(operator.terms))
+        names = Names.of(x, y, records.x.shape[1])
+        if online:
+            self._fit_online(operator, records, names, rate, passes)
+        else:
+            if (rate, passes) != (_RATE, _PASSES):
+                checks.warn(
+                    "The batch solver ignores learning_rate and passes. Set solver='online'."
+                )
+            self._fit_batch(operator, records, names, wanted)
+        self._keep_residuals(records)
+        return self
+
+    def _fit_online(
+        self, operator: Operator, records: Records, names: Names, rate: float, passes: int
+    ) -> None:
+        stream = Stream.start(operator, records.x.shape[1])
+        interrupted = stream.learn_passes(records, rate, passes)
+        if not interrupted:
+            checks.check_rows(stream.curve.seen // passes, 1, records, operator.reach)
+        self._adopt(stream, names)
+        self._note_interrupt(interrupted)
+
+    def _fit_batch(
+        self, operator: Operator, records: Records, names: Names, wanted: np.ndarray
+    ) -> None:
+        iterations = checks.whole(self.iterations, "iterations", 1)
+        structure.limit_matrix(len(operator.table))
+        sums = normal.accumulate(operator, records)
+        checks.check_rows(sums.rows, operator.lags + 1, records, operator.reach)
+        solution = batch.solve(operator, sums, wanted)
+        if operator.feedback and operator.input_terms and not solution.interrupted:
+            solution = fit_free_run(solution, sums, records, wanted, iterations)
+        stream = Stream(solution.stages[0], sums.coverage, records.tail(operator.reach))
+        self._adopt(stream, names, solution.weights, solution.covariances)
+        self._note_interrupt(solution.interrupted)
+
+    def _adopt(
+        self,
+        stream: Stream,
+        names: Names,
+        weights: np.ndarray | None = None,
+        covariances: list[np.ndarray] | None = None,
+    ) -> Self:
+        """Become the fitted model that a stream holds."""
+        terms, ends = stream.operator.terms, stream.operator.ranges
+        self._stream, self._names, self._covariances = stream, names, covariances
+        self._residuals = np.empty(0)
+        self.input_range_ = ends[: len(names.inputs)]
+        vars(self).pop("output_range_", None)
+        if stream.operator.feedback:
+            self.output_range_ = ends[-1]
+        self.smoothing_ = np.zeros((len(terms), 2)) if weights is None else weights.reshape(-1, 2)
+        self.interrupted_ = False
+        return self
+
+    def _keep_residuals(self, records: Records) -> None:
+        if not self._operator.input_terms:
+            y = records.excerpt(100_000).joined(self._operator.reach)[-1]
+            fitted = respond_ahead(self._operator, np.empty((len(y), 0)), y, 1)
+            self._residuals = thin_residuals(y - fitted)
+
+    def partial_fit(self, x: Any, y: Any) -> Self:
+        """Continue the stream by the online rule, with one sample or many.
+
+        An unfitted model needs ``input_range``, and with feedback ``output_range``.
+
+        >>> import urysohn_nb as un
+        >>> model = un.Urysohn(1, 2, basis="constant", input_range=(0, 1))
+        >>> model.partial_fit([0.2], [8.0]).partial_fit([0.2], [8.0]).kernel_
+        array([[6.],
+               [0.]])
+        """
+        rate = checks.rate(self.learning_rate)
+        x, y = checks.as_samples(x, y)
+        if self.__sklearn_is_fitted__():
+            records = self._new_records(x, y)
+        else:
+            records = checks.as_records(x, y)
+            inputs = structure.given_range(self, "input_range", records.x.shape[1])
+            output = structure.given_range(self, "output_range", 1)[0] if self.feedback else None
+            operator = structure.empty_operator(self, inputs, output)
+            structure.check_sample_time(self.sample_time)
+            checks.warn_outside(records.x, inputs)
+            self._adopt(Stream.start(operator, len(inputs)), Names.of(x, y, len(inputs)))
+        stream, seen = self._stream, self._curve.seen
+        self._covariances = None
+        for signals in records.chunks(stream.operator.reach, before=stream.tail):
+            stream.learn(signals, rate)
+        if stream.curve.seen - seen < len(records) and records.has_gaps:
+            checks.warn_gaps(stream.curve.seen - seen, len(records))
+        return self
+
+    @property
+    def _operators(self) -> list[Operator]:
+        return [self._operator]
+
+    @property
+    def _series_lags(self) -> int:
+        return self._operator.reach
+
+    def _next(self, windows: np.ndarray) -> np.ndarray:
+        first, weights = self._feedback_term.grids[0].locate(windows[:, ::-1].ravel())
+        lags = np.tile(np.arange(windows.shape[1]), len(windows))[:, None]
+        touched = self._operator.tables[-1][lags, first[:, None] + np.arange(weights.shape[1])]
+        return (weights * touched).reshape(len(windows), -1).sum(axis=1)

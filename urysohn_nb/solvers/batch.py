@@ -1,0 +1,68 @@
+"""The exact penalised least-squares fit of one operator, with any feedback taken as measured."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..core.operator import Operator
+from ..core.progress import progress
+from .coordinates import Coordinates
+from .normal import Sums
+from .smoothing import Penalised, first_weights
+
+_MOST_ROUNDS = 30
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Fitted operators in series, the smoothing used, and a lone operator's covariances."""
+
+    stages: list[Operator]
+    weights: np.ndarray
+    covariances: list[np.ndarray] | None
+    interrupted: bool
+
+
+def _in_modes(sums: Sums, coordinates: Coordinates) -> tuple[np.ndarray, np.ndarray]:
+    kept = np.flatnonzero(coordinates.columns(0) >= 0)
+    normal = np.empty((coordinates.size, coordinates.size))
+    normal[:-1, :-1] = sums.normal[kept][:, kept]
+    normal[-1] = normal[:, -1] = np.append(sums.coverage[kept], sums.rows)
+    normal /= sums.rows
+    correlation = np.append(sums.correlation[kept], sums.total) / sums.rows
+    correlation -= normal[-1] * correlation[-1]  # of y less its mean
+    return coordinates.reduce_normal(normal), coordinates.reduce(correlation)
+
+
+def solve(operator: Operator, sums: Sums, wanted: np.ndarray) -> Solution:
+    """``wanted`` holds two smoothing weights for each term; NaN ones are chosen from the data."""
+    coordinates = Coordinates([operator])
+    normal, correlation = _in_modes(sums, coordinates)
+    mean = sums.total / sums.rows
+    squares = sums.squares / sums.rows - mean**2
+
+    def fit(weights: np.ndarray) -> tuple[np.ndarray, Penalised, np.ndarray, float]:
+        system = Penalised(normal, weights @ coordinates.roughness)
+        position = system.solve(correlation)
+        error = squares - position @ correlation - system.diagonal @ position**2
+        return weights, system, position, system.uncertainty(max(error, 1e-15 * squares), sums.rows)
+
+    weights, system, position, uncertainty = fit(first_weights(wanted))
+    interrupted = False
+    try:
+        with progress("Choosing the smoothing") as report:
+            for done in range(_MOST_ROUNDS if np.isnan(wanted).any() else 0):
+                report(done / _MOST_ROUNDS)
+                better = system.reweighed(weights, coordinates.roughness, position, uncertainty)
+                before = system.freedom
+                weights, system, position, uncertainty = fit(
+                    np.where(np.isnan(wanted), better, wanted)
+                )
+                if done and np.abs(system.freedom - before).sum() < 0.1 + 0.02 * before.sum():
+                    break
+    except KeyboardInterrupt:
+        interrupted = True
+    position[-1] += sums.centre + mean
+    fitted = replace(operator, table=coordinates.table(position), rest=sums.centre + mean)
+    covariances = system.covariances(coordinates, operator, uncertainty)
+    return Solution([fitted], weights, covariances, interrupted)

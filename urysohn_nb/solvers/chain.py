@@ -1,0 +1,120 @@
+"""The free-run error of operators in series, and its derivatives. A lone operator is a chain of one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from ..compiled import sensitivities
+from ..compiled.cooccurrence import add_coverage
+from ..core.operator import Operator
+from ..core.records import chunk_spans
+from ..core.response import drive, respond
+from .coordinates import Coordinates
+
+_BLOCK = 1024
+
+
+def total_reach(stages: list[Operator]) -> int:
+    """A gap this long cuts every tie between the samples on its two sides."""
+    return sum(stage.reach for stage in stages) + 1
+
+
+def warm_up(stages: list[Operator]) -> int:
+    """Rows at the start of a record that are never scored."""
+    inputs = sum(max(term.reach for term in stage.input_terms) for stage in stages)
+    return max(inputs, stages[-1].reach)
+
+
+@dataclass(frozen=True)
+class Run:
+    """One simulation. Each stage has its signals, and the rows that depend on its table."""
+
+    stages: list[Operator]
+    signals: list[np.ndarray]
+    live: list[np.ndarray]
+    errors: np.ndarray  # zero where not scored
+    scored: np.ndarray
+
+    @property
+    def rows(self) -> int:
+        return int(self.scored.sum())
+
+    @property
+    def mean_square(self) -> float:
+        return float(np.einsum("i,i", self.errors, self.errors)) / max(self.rows, 1)
+
+    def output(self, stage: int) -> np.ndarray:
+        return self.signals[stage][-1, self.live[stage]]
+
+
+def _seeded(stage: Operator, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Rows in and after a gap, where the measured output stands in until the run has a past."""
+    assert stage.feedback is not None
+    blind = np.isnan(drive(stage, x))
+    lags = stage.feedback.memory
+    return blind | maximum_filter1d(
+        blind & np.isnan(y), lags + 1, mode="constant", origin=lags // 2
+    )
+
+
+def simulate(stages: list[Operator], joined: np.ndarray) -> Run:
+    """Run on signals from `Records.joined`. May raise `Divergence`."""
+    x, y = joined[:-1], joined[-1]
+    signals, live = [], []
+    for index, stage in enumerate(stages, 1):
+        seeded = np.zeros(len(y), bool)
+        if stage.feedback and index == len(stages):
+            seeded = _seeded(stage, x.T, y)
+        out = respond(stage, x.T, np.where(seeded, y, np.nan) if stage.feedback else None)
+        signals.append(np.vstack([x, np.where(np.isnan(out), stage.rest, out)]))
+        live.append(~(np.isnan(out) | seeded))
+        x = out[None]
+    scored = live[-1] & ~np.isnan(y)
+    return Run(stages, signals, live, np.where(scored, y - x[0], 0.0), scored)
+
+
+def jacobian_blocks(run: Run, coordinates: Coordinates) -> Iterator[tuple[slice, np.ndarray]]:
+    """Derivatives of the output by the pinned coordinates, a block of rows at a time."""
+    lead, samples = total_reach(run.stages), len(run.errors)
+    rows = min(_BLOCK, samples - lead)
+    buffers = [np.zeros((lead + rows, constant + 1)) for constant in coordinates.constants]
+    columns = [coordinates.columns(index) for index in range(len(run.stages))]
+    for start in range(lead, samples, rows):
+        stop = min(start + rows, samples)
+        for index, stage in enumerate(run.stages):
+            buffers[index][:lead] = buffers[index][rows:]
+            out = buffers[index][: lead + stop - start]
+            out[lead:] = 0.0
+            signals, live = run.signals[index][:, start - lead : stop], run.live[index][start:stop]
+            cells, weights, layout, _ = stage.locate(signals)
+            sensitivities.add_own(cells, weights, layout, columns[index], live, lead, out[lead:])
+            sources = [(0, buffers[index - 1])] if index else []
+            for which, source in [*sources, (-1, out)] if stage.feedback else sources:
+                term = stage.terms[which]
+                first, slopes = term.grids[0].locate(signals[which], slopes=True)
+                table = stage.tables[which]
+                sensitivities.add_inherited(first, slopes, table, term.delay, live, source, out)
+        yield slice(start, stop), out[lead:]
+
+
+def normal_equations(run: Run, coordinates: Coordinates) -> tuple[np.ndarray, np.ndarray]:
+    """JᵀJ and Jᵀe in modes, as means over the scored rows."""
+    normal, gradient = np.zeros((coordinates.size, coordinates.size)), np.zeros(coordinates.size)
+    for rows, block in jacobian_blocks(run, coordinates):
+        gradient += run.errors[rows] @ block
+        scored = block if run.scored[rows].all() else block[run.scored[rows]]
+        normal += scored.T @ scored
+    return coordinates.reduce_normal(normal / run.rows), coordinates.reduce(gradient / run.rows)
+
+
+def coverage(run: Run, first_row: int = 0) -> list[np.ndarray]:
+    """The weight that each stage's cells receive."""
+    totals = [np.zeros(len(stage.table)) for stage in run.stages]
+    for stage, signals, live, total in zip(run.stages, run.signals, run.live, totals, strict=True):
+        for start, stop in chunk_spans(max(first_row, stage.reach), len(live)):
+            edges = np.diff(live[start:stop], prepend=False, append=False)
+            runs = np.flatnonzero(edges).reshape(-1, 2) + stage.reach
+            add_coverage(*stage.locate(signals[:, start - stage.reach : stop]), runs, total)
+    return totals

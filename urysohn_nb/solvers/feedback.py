@@ -1,0 +1,49 @@
+"""Starts for an operator with feedback: least squares on the measured past, made stable."""
+
+import numpy as np
+
+from ..core.operator import Operator
+from ..core.records import Records
+from . import batch
+from .chain import Run
+from .levenberg import Descent, attempt
+from .normal import Sums
+from .race import race
+from .smoothing import MOST_WEIGHT
+
+# Down to no feedback at all, which cannot diverge.
+_STRENGTHS = (1.0, 0.98, 0.9, 0.7, 0.4, 0.0)
+
+
+def _weakened(operator: Operator, strength: float) -> Operator:
+    """Feedback scaled about its value at rest."""
+    tables = operator.tables
+    at_rest = tables[-1] @ operator.terms[-1].grids[0].design(np.array([operator.rest])).T
+    tables[-1] = at_rest + strength * (tables[-1] - at_rest)
+    return operator.with_tables(tables)
+
+
+def steadiest(stages: list[Operator], joined: np.ndarray) -> Run:
+    """The best free run among ever weaker versions of the stages' feedback."""
+    strengths = _STRENGTHS if any(stage.feedback for stage in stages) else _STRENGTHS[:1]
+    runs = (
+        attempt([_weakened(s, strength) if s.feedback else s for s in stages], joined)
+        for strength in strengths
+    )
+    return min(filter(None, runs), key=lambda run: run.mean_square)
+
+
+def fit_free_run(
+    one_step: batch.Solution, sums: Sums, records: Records, wanted: np.ndarray, iterations: int
+) -> batch.Solution:
+    """Refine a one-step fit. Noise in y biases that, so its straightened version races it."""
+    straight = wanted.copy()
+    straight[::2] = MOST_WEIGHT
+    solutions = one_step, batch.solve(one_step.stages[0], sums, straight)
+    automatic = np.isnan(wanted)
+
+    def starts(joined: np.ndarray) -> list[Descent]:
+        weights = np.where(automatic, one_step.weights.clip(max=1.0), wanted)
+        return [Descent(steadiest(s.stages, joined), joined, weights, automatic) for s in solutions]
+
+    return race(one_step.stages, records, starts, iterations)

@@ -1,0 +1,83 @@
+"""The normal equations of one operator, in time linear in its memory and space free of the record."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..compiled import cooccurrence
+from ..core.operator import Located, Operator
+from ..core.progress import progress
+from ..core.records import Records
+from ..core.threads import map_chunks
+
+
+@dataclass
+class Sums:
+    """Sums over the complete rows, where A is the design matrix and y has its centre taken off."""
+
+    normal: np.ndarray  # AᵀA
+    correlation: np.ndarray  # Aᵀy
+    coverage: np.ndarray  # Aᵀ1
+    centre: float
+    total: float = 0.0  # Σy
+    squares: float = 0.0  # Σy²
+    rows: int = 0
+
+
+def count_rows(runs: np.ndarray) -> int:
+    return int((runs[:, 1] - runs[:, 0]).sum())
+
+
+def _scan(
+    operator: Operator, located: Located, runs: np.ndarray, y: np.ndarray
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """A chunk's rows of AᵀA for each term's lag 0, and its Aᵀy."""
+    heads = [np.zeros((term.cells, len(operator.table))) for term in operator.terms]
+    correlations = [np.zeros((term.cells, term.memory)) for term in operator.terms]
+    for channel, (offset, _, _, delay) in enumerate(located.layout):
+        term = operator.offsets.index(offset)
+        cooccurrence.add_cooccurrence(*located, runs, channel, heads[term])
+        cells, weights = located.cells[channel], located.weights[channel]
+        cooccurrence.add_correlation(cells, weights, located.lanes, y[delay:], correlations[term])
+    return heads, np.concatenate([correlation.T.ravel() for correlation in correlations])
+
+
+def _complete(operator: Operator, normal: np.ndarray) -> None:
+    """From the rows for lag 0 and the differences along each diagonal of blocks, to AᵀA."""
+    for term, start in zip(operator.terms, operator.offsets, strict=False):
+        normal[:, start : start + term.cells] = normal[start : start + term.cells].T.copy()
+    for rows in operator.split(normal):
+        for lag in range(1, len(rows)):
+            for blocks, earlier in zip(
+                operator.split(rows[lag].T), operator.split(rows[lag - 1].T), strict=True
+            ):
+                blocks[1:] += earlier[:-1]
+
+
+def accumulate(operator: Operator, records: Records) -> Sums:
+    size = len(operator.table)
+    # Any value of y will do: it keeps a large offset from drowning the error in rounding.
+    centre = float(np.nan_to_num(np.fmax.reduce(records.y)))
+    sums = Sums(np.zeros((size, size)), np.zeros(size), np.zeros(size), centre)
+
+    def scan(signals: np.ndarray) -> tuple:
+        located, runs = operator.locate(signals), operator.runs(signals)
+        y = np.zeros(signals.shape[1] + operator.reach)
+        for start, stop in runs:
+            np.subtract(signals[-1, start:stop], centre, out=y[start:stop])
+        return located, runs, y, *_scan(operator, located, runs, y)
+
+    with progress("Reading the record") as report:
+        chunks = map_chunks(scan, records.chunks(operator.reach), len(records))
+        for located, runs, y, heads, correlation in chunks:
+            for head, start in zip(heads, operator.offsets, strict=False):
+                sums.normal[start : start + len(head)] += head
+            cooccurrence.add_ends(located.cells, located.weights, located.layout, runs, sums.normal)
+            cooccurrence.add_coverage(*located, runs, sums.coverage)
+            sums.correlation += correlation
+            sums.total += y.sum()
+            sums.squares += np.einsum("i,i", y, y)  # not BLAS, whose sum depends on its threads
+            sums.rows += count_rows(runs)
+            report(sums.rows / len(records))
+    _complete(operator, sums.normal)
+    return sums

@@ -1,0 +1,58 @@
+"""The sample-by-sample rule over a stream that may arrive in chunks of any size."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..compiled.cooccurrence import add_coverage
+from ..compiled.online import learn
+from ..core.curve import Curve
+from ..core.operator import Operator
+from ..core.progress import progress
+from ..core.records import Records
+
+
+@dataclass
+class Stream:
+    """An operator, and all that is needed to go on teaching it."""
+
+    operator: Operator
+    coverage: np.ndarray
+    tail: np.ndarray  # the latest signals, as far back as the operator reads
+    curve: Curve = field(default_factory=Curve)
+
+    @classmethod
+    def start(cls, operator: Operator, inputs: int) -> "Stream":
+        tail = np.full((inputs + 1, operator.reach), np.nan)
+        return cls(operator, np.zeros(len(operator.table)), tail)
+
+    def learn(self, signals: np.ndarray, rate: float, new: bool = True) -> None:
+        """Learn from a chunk led by its past. Rows that are not ``new`` add no coverage."""
+        operator = self.operator
+        located, runs = operator.locate(signals), operator.runs(signals)
+        self.curve.add(learn(*located, runs, signals[-1], rate, operator.table))
+        if new:
+            add_coverage(*located, runs, self.coverage)
+            if operator.feedback:
+                self._update_rest(located.layout[-1, 0], operator.feedback.grids[0].nodes)
+        self.tail = signals[:, signals.shape[1] - operator.reach :].copy()
+
+    def _update_rest(self, offset: int, nodes: np.ndarray) -> None:
+        """The mean output so far, read from the coverage of the feedback's first lag."""
+        seen = self.coverage[offset : offset + len(nodes)]
+        rest = seen @ nodes / seen.sum() if seen.sum() > 0 else nodes.mean()
+        self.operator.rest = float(rest)
+
+    def learn_passes(self, records: Records, rate: float, passes: int) -> bool:
+        """Go through whole records. True if interrupted."""
+        done = 0
+        try:
+            with progress("Learning") as report:
+                for repeat in range(passes):
+                    for signals in records.chunks(self.operator.reach):
+                        self.learn(signals, rate, new=repeat == 0)
+                        done += signals.shape[1] - self.operator.reach
+                        report(done / (passes * len(records)))
+        except KeyboardInterrupt:
+            return True
+        return False

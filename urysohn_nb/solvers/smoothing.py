@@ -1,0 +1,66 @@
+"""Penalised least squares in modes, with the penalties' weights chosen from the data.
+
+The cost is the mean squared error plus ``weights @ roughness @ position²``. Both parts are in
+the output's units squared, so the weights have none. They climb the marginal likelihood by the
+update of Wood and Fasiolo (2017), doi:10.1111/biom.12666.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import cho_solve, cholesky, lapack
+
+from ..core.operator import Operator
+from .coordinates import Coordinates
+
+AUTOMATIC = np.nan
+FIRST_WEIGHT, LEAST_WEIGHT, MOST_WEIGHT = 1e-5, 1e-14, 1e8
+# Keeps modes that neither the data nor a penalty reach at zero.
+_RIDGE = 1e-10
+
+
+def first_weights(wanted: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(wanted), FIRST_WEIGHT, wanted)
+
+
+class Penalised:
+    """The factorised sum of a normal matrix (a mean over rows) and a diagonal."""
+
+    def __init__(self, normal: np.ndarray, diagonal: np.ndarray) -> None:
+        self.diagonal = diagonal + _RIDGE * normal.diagonal().mean()
+        matrix = normal.copy().T
+        matrix[np.diag_indices_from(matrix)] += self.diagonal
+        self._upper = cholesky(matrix, overwrite_a=True, check_finite=False)
+
+    def solve(self, vector: np.ndarray) -> np.ndarray:
+        return cho_solve((self._upper, False), vector, check_finite=False)
+
+    @cached_property
+    def root(self) -> np.ndarray:
+        """R, where the inverse is ``R @ R.T``."""
+        return lapack.dtrtri(self._upper)[0]
+
+    @cached_property
+    def freedom(self) -> np.ndarray:
+        """How far the data, not the penalty, decide each mode: from 0 to 1."""
+        return (1 - self.diagonal * np.einsum("ij,ij->i", self.root, self.root)).clip(0, 1)
+
+    def uncertainty(self, mean_square: float, rows: float) -> float:
+        """The variance of the noise, over the number of rows."""
+        return mean_square / max(rows - self.freedom.sum(), 1.0)
+
+    def reweighed(
+        self, weights: np.ndarray, roughness: np.ndarray, position: np.ndarray, uncertainty: float
+    ) -> np.ndarray:
+        """Weights under which each penalty costs as much as the freedom that it leaves."""
+        freedom = weights * (roughness @ (self.freedom / self.diagonal))
+        bends = roughness @ position**2
+        better = np.divide(uncertainty * freedom, bends, out=weights.copy(), where=bends > 0)
+        return better.clip(LEAST_WEIGHT, MOST_WEIGHT)
+
+    def covariances(
+        self, coordinates: Coordinates, operator: Operator, uncertainty: float
+    ) -> list[np.ndarray]:
+        """Each term's (memory, cells, cells) covariance of the coefficients at each lag."""
+        roots = operator.split(coordinates.table(np.ascontiguousarray(self.root)))
+        return [uncertainty * (root @ root.transpose(0, 2, 1)) for root in roots]
