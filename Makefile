@@ -20,8 +20,9 @@ notebooks: .venv/with-test
 	$(BIN)/python -m tools.build_notebooks $(CHAPTERS)
 
 site: .venv/with-site
-	rm -rf site
-	$(BIN)/sphinx-build -q --fail-on-warning --fresh-env -c docs -d build/site/doctrees . site
+	rm -rf site build/site
+	$(BIN)/sphinx-build -M html . build/site -c docs --quiet --fail-on-warning
+	mv build/site/html site
 
 bench: .venv/with-bench
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -68,7 +68,8 @@ def prepare(app, name, source):
     if name == root_doc:
         source[0] += CONTENTS
     elif name.startswith("notebooks/"):
-        source[0] = json.dumps(fold_solutions(json.loads(source[0])))
+        text = source[0].replace("choose Run ▸ Run All Cells", "open the chapter in JupyterLab")
+        source[0] = json.dumps(fold_solutions(json.loads(text)))
 
 
 def add_index(app, error):
