@@ -70,9 +70,9 @@ class Slider(Control):
         if isinstance(value, str) and value in words:
             return value
         if isinstance(value, Real) and not isinstance(value, bool):
-            number = float(value)
-            if numbers[0] <= number <= numbers[-1] and (number.is_integer() or not whole):
-                return int(number) if whole else number
+            number: Any = value
+            if numbers[0] <= number <= numbers[-1] and (number % 1 == 0 or not whole):
+                return int(number) if whole else float(number)
         wanted = f"a {'whole ' * whole}number from {numbers[0]:g} to {numbers[-1]:g}"
         raise self.refuse(value, " or ".join([*map(repr, words), wanted]))
 

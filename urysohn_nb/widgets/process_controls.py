@@ -75,6 +75,7 @@ _PARAMETERS: dict[str, dict[str, tuple[str, str, Any]]] = {
         "b": ("Drive b", "Chaos sets in near 24.7 with the usual a and c", steps(0, 60, 0.5)),
         "c": ("Damping c", "How fast z decays", steps(0.5, 6, 0.1)),
         "time_step": ("Time step", "The time between two samples", log_steps(0.005, 0.2)),
+        "initial_z": ("First z", "In chaos a small change grows quickly", steps(0, 40, 0.5)),
     },
     "Pendulum": {
         "c": ("Damping c", "The weight of the last value", _UNIT),

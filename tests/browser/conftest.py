@@ -1,0 +1,163 @@
+"""One JupyterLab for the session; ``open_lab(code)`` gives a page to drive."""
+
+import time
+import uuid
+
+import nbformat
+import pytest
+
+from tools import browser as tools
+
+TIMEOUT_SECONDS = 120
+# Plotly keeps the decoded arrays in _fullData; they cross to Python as plain lists.
+READ_PLOTS = """lab => {
+    const plain = (v) => v?.map ? Array.from(v, plain) : v;
+    const trace = ({type, name, x, y, z}) => ({type, name, x: plain(x), y: plain(y), z: plain(z)});
+    const plots = [...lab.querySelectorAll(".js-plotly-plot")];
+    return Object.fromEntries(plots.map((p) => [p.dataset.figure, (p._fullData ?? []).map(trace)]));
+}"""
+
+
+class LabPage:
+    """A notebook in JupyterLab. ``page`` is Playwright's; ``root`` is the first lab on it."""
+
+    def __init__(self, page):
+        self.page = page
+        self.root = page.locator(".un-lab").first
+        self.errors = []
+        page.set_default_timeout(TIMEOUT_SECONDS * 1000)
+        page.on("pageerror", lambda error: self.errors.append(str(error)))
+        page.on("console", lambda note: note.type == "error" and self.errors.append(note.text))
+
+    def command(self, name, **arguments):
+        """Start a JupyterLab command, without waiting for its end."""
+        self.page.evaluate("([n, a]) => { jupyterapp.commands.execute(n, a) }", [name, arguments])
+
+    def until(self, condition):
+        """Wait until ``condition()`` is true, and return its value."""
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        while not (value := condition()):
+            failures = self.page.locator("[data-mime-type$='stderr']").all_inner_texts()
+            assert not any("Traceback" in text for text in failures), failures
+            assert time.monotonic() < deadline, f"timed out; the page logged {self.errors}"
+            self.page.wait_for_timeout(50)
+        return value
+
+    def wait_until_drawn(self):
+        self.until(self.root.locator(".un-view[data-frame]").count)
+
+    def control(self, label):
+        """The visible control with this label."""
+        named = self.page.get_by_text(label, exact=True)
+        return self.root.locator(".un-control:visible").filter(has=named)
+
+    def readout(self, label):
+        return self.control(label).locator(".widget-readout").inner_text()
+
+    def drag(self, label, share, release=True):
+        """Drag a slider to a share of its length, from 0 to 1."""
+        self.control(label).locator(".noUi-handle").hover()
+        track = self.control(label).locator(".noUi-base").bounding_box()
+        self.page.mouse.down()
+        self.page.mouse.move(track["x"] + share * track["width"], track["y"], steps=5)
+        if release:
+            self.page.mouse.up()
+
+    def choose(self, label, option):
+        self.control(label).locator("select").select_option(label=option)
+
+    def click(self, label):
+        self.root.locator("button:visible", has_text=label).click()
+
+    def plot(self, name):
+        return self.root.locator(f"[data-figure='{name}']", state="attached")
+
+    def plots(self):
+        """For each figure's name, its traces as drawn: dicts of type, name, x, y and z."""
+        return self.root.evaluate(READ_PLOTS)
+
+    def trace(self, figure, name):
+        """One trace of a figure, or None if it is not drawn."""
+        return next((t for t in self.plots().get(figure, []) if t["name"] == name), None)
+
+    def scores(self):
+        rows = self.root.locator(".un-score").evaluate_all(
+            "boxes => boxes.map((box) => [...box.children].map((part) => part.textContent))"
+        )
+        return dict(rows)
+
+    def message(self):
+        return "\n".join(self.root.locator(".un-error, .un-warning").all_inner_texts())
+
+    def theme(self, name):
+        """Switch to "Light" or "Dark", and wait until the plots have followed."""
+        self.command("apputils:change-theme", theme=f"JupyterLab {name}")
+        self.page.wait_for_selector(
+            f"body[data-jp-theme-name='JupyterLab {name}']", state="attached"
+        )
+        self.page.wait_for_selector("#jupyterlab-splash", state="detached")
+        matches = """lab => [...lab.querySelectorAll(".js-plotly-plot")].every(
+            (plot) => plot.layout.font.color === getComputedStyle(plot).color)"""
+        self.until(lambda: self.root.evaluate(matches))
+
+    def resize(self, width, height=800):
+        self.page.set_viewport_size({"width": width, "height": height})
+        fits = """lab => lab.getBoundingClientRect().right <= innerWidth &&
+            [...lab.querySelectorAll(".js-plotly-plot")].every(
+                (plot) => plot._fullLayout.width === plot.parentNode.clientWidth)"""
+        self.until(lambda: self.root.evaluate(fits))
+
+    def screenshot(self, path, whole_page=False):
+        (self.page if whole_page else self.root).screenshot(path=path)
+
+
+@pytest.fixture(scope="session")
+def jupyter(tmp_path_factory):
+    """The folder that JupyterLab serves, and the address of a notebook in it."""
+    if tools.find_chromium() is None:
+        pytest.skip("Chromium is absent: put `chromium` on PATH")
+    folder = tmp_path_factory.mktemp("notebooks")
+    with tools.jupyterlab(folder) as address:
+        yield folder, address
+
+
+@pytest.fixture(scope="module")
+def browser(jupyter):
+    """Not for the session: Playwright holds this thread's event loop, which other tests need."""
+    with tools.chromium() as chromium:
+        yield chromium
+
+
+@pytest.fixture
+def open_lab(browser, jupyter):
+    """``open_lab(*cells)`` runs the cells, with ``un`` imported, and waits for the first lab.
+
+    The test fails if the page has logged an error by its end.
+    """
+    folder, address = jupyter
+    context = browser.new_context(viewport={"width": 1280, "height": 800})
+    opened = []
+
+    def open_lab(first, *more):
+        name = f"{uuid.uuid4().hex[:8]}.ipynb"
+        cells = [f"import urysohn_nb as un\n{first}", *more]
+        notebook = nbformat.v4.new_notebook(
+            cells=[nbformat.v4.new_code_cell(cell) for cell in cells],
+            metadata={"kernelspec": {"name": "python3", "display_name": "Python 3"}},
+        )
+        nbformat.write(notebook, folder / name)
+        lab = LabPage(context.new_page())
+        opened.append(lab)
+        tools.open_notebook(lab.page, address.format(name))
+        lab.command("notebook:run-all-cells")
+        lab.wait_until_drawn()
+        return lab
+
+    yield open_lab
+    errors = [error for lab in opened for error in lab.errors]
+    for lab in opened:
+        if lab.page.get_attribute("body", "data-jp-theme-light") == "false":
+            lab.theme("Light")  # the server remembers it
+        lab.page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
+    context.close()
+    assert errors == []

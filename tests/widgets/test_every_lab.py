@@ -1,0 +1,116 @@
+"""What every lab promises. A lab in ``un.widgets.__all__`` is tested here without being named."""
+
+import json
+import random
+import warnings
+
+import numpy as np
+import pytest
+from plotly.graph_objects import Figure
+from sklearn.base import BaseEstimator
+
+import urysohn_nb as un
+from urysohn_nb.widgets.controls import Choice, Slider, Toggle
+from urysohn_nb.widgets.lab import Lab
+
+EXPORTS = [getattr(un.widgets, name) for name in un.widgets.__all__]
+LABS = [each for each in EXPORTS if isinstance(each, type) and issubclass(each, Lab)]
+RANDOM_STATES = 6
+
+pytestmark = pytest.mark.parametrize("kind", LABS, ids=lambda kind: kind.__name__)
+
+
+def stops(control):
+    """The values that a reader can choose."""
+    if isinstance(control, Slider):
+        return list(control.values)
+    if isinstance(control, Choice):
+        return list(control.options)
+    return [False, True] if isinstance(control, Toggle) else []
+
+
+def waking(lab, control, state):
+    """The one choice, if any is needed, under which the control applies."""
+    choices = [c for c in lab.panel.controls.values() if not isinstance(c, Slider)]
+    for change in [{}, *({c.name: value} for c in choices for value in stops(c))]:
+        if control.shown(state | change) and control.enabled(state | change):
+            return change
+    return {}
+
+
+def assert_same(ours, theirs):
+    if not isinstance(ours, BaseEstimator):
+        np.testing.assert_equal(ours, theirs)
+        return
+    assert repr(ours) == repr(theirs)
+    random = np.random.default_rng(0)
+    with warnings.catch_warnings(action="ignore"):
+        if ours.n_features_in_:
+            x = random.uniform(*ours.input_range_.T, (50, ours.n_features_in_))
+            answers = [model.predict(x) for model in (ours, theirs)]
+        else:
+            y = random.uniform(size=50)
+            answers = [model.predict_ahead(None, y) for model in (ours, theirs)]
+    np.testing.assert_allclose(*answers, rtol=1e-7, atol=1e-9)
+
+
+def assert_code_gives_the_model(lab):
+    names = {}
+    with warnings.catch_warnings(action="ignore"):
+        exec(lab.code(), names)
+    assert_same(lab.model, names["model"])
+
+
+def move(lab, values):
+    """Set the widgets one by one as the browser does, but redraw only after the last."""
+    *others, (name, value) = values.items()
+    lab.panel.set(dict(others))
+    lab.panel.widgets[name].value = value
+    if lab.message and lab.error is not None:
+        if not isinstance(lab.error, ValueError):
+            raise AssertionError(f"{values} gave a traceback") from lab.error
+        assert str(lab.error).rstrip(".") in lab.message
+        assert lab.view.frame["outdated"]
+    else:
+        assert lab.view.frame["figures"] and not lab.view.frame["outdated"], values
+        assert "encountered in" not in lab.message, values  # NumPy's words, not ours
+
+
+def test_opens_on_a_valid_picture_with_no_message(kind):
+    lab = kind()
+    assert lab.message == ""
+    assert lab.model is not None
+    assert repr(lab) == lab._repr_mimebundle_()["text/plain"] == f"{kind.__name__}()"
+    assert [Figure(spec) for spec in lab.picture.figures.values()]
+    assert all(control.label and control.tooltip for control in lab.panel.controls.values())
+    assert_code_gives_the_model(lab)
+
+
+def test_both_ends_of_every_control_give_a_picture_or_a_message(kind):
+    lab = kind()
+    start = lab.state
+    for control in lab.panel.controls.values():
+        for value in stops(control)[:1] + stops(control)[-1:]:
+            lab.panel.set(start)
+            move(lab, waking(lab, control, start) | {control.name: value})
+
+
+@pytest.mark.parametrize("seed", range(RANDOM_STATES))
+def test_a_random_state_is_drawn_afresh_rebuilt_and_reproduced(kind, seed):
+    lab = kind()
+    choose = random.Random(seed).choice
+    move(lab, {name: choose(stops(c)) for name, c in lab.panel.controls.items() if stops(c)})
+    twin = kind(**json.loads(json.dumps(lab.state)))
+    assert twin.state == lab.state
+    if lab.error is None:
+        assert twin.view.frame["figures"] == lab.view.frame["figures"]
+        assert_code_gives_the_model(lab)
+    else:
+        assert str(twin.error) == str(lab.error)
+
+
+def test_unknown_arguments_are_refused(kind):
+    with pytest.raises(ValueError, match="no control 'colour'"):
+        kind(colour=1)
+    with pytest.raises(ValueError, match="no control 'colour'"):
+        kind(show=["colour"])
