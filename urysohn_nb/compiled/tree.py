@@ -21,20 +21,31 @@ def to_positions(values: np.ndarray, nodes: np.ndarray, out: np.ndarray) -> None
 
 
 @inline
-def _inner_sums(positions: np.ndarray, row: int, inner: np.ndarray, sums: np.ndarray) -> None:
-    inputs, memory, levels, leaves = inner.shape
-    table, real = inner.reshape(-1), sums.dtype.type
-    share = 1 / (inputs * memory)
-    for k in range(len(sums)):
-        sums[k] = 0
-    for column in range(inputs):
+def _add_inner(
+    positions: np.ndarray,
+    row: int,
+    memory: int,
+    levels: int,
+    table: np.ndarray,
+    cells: np.ndarray,
+    offsets: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Each leaf's mean of its inner functions. Notes the row of ``table`` that each term read."""
+    real, term = sums.dtype.type, uint64(0)
+    for column in range(positions.shape[1]):
         for lag in range(memory):
             first, weight = place(positions[uint64(row - lag), column], levels, 2)
-            below = uint64(((column * memory + lag) * levels + first) * leaves)
-            above = below + uint64(leaves)
-            left, right = real(weight[0] * share), real(weight[1] * share)
-            for k in range(uint64(leaves)):
-                sums[k] += left * table[below + k] + right * table[above + k]
+            cells[term], offsets[term] = term * uint64(levels) + uint64(first), weight[1]
+            term += uint64(1)
+    share = real(1 / len(cells))
+    for k in range(table.shape[1]):
+        sums[k] = 0
+    for term in range(len(cells)):
+        below, above, right = cells[term], cells[term] + uint64(1), share * offsets[term]
+        left = share - right
+        for k in range(table.shape[1]):
+            sums[k] += left * table[below, k] + right * table[above, k]
 
 
 @jit
@@ -46,24 +57,26 @@ def respond(
     domains: np.ndarray,
     widths: np.ndarray,
 ) -> np.ndarray:
-    """The root's value at each of ``rows``, in double precision."""
-    levels = outer.shape[1]
-    scales = (levels - 1) / (domains[1].astype(np.float64) - domains[0])
-    sums, out = np.empty(len(outer) + 1), np.empty(len(rows))
+    """The root's sum at each of ``rows``, in double precision."""
+    inputs, memory, levels, leaves = inner.shape
+    table, outer_levels = inner.reshape(-1, leaves), outer.shape[1]
+    cells, offsets = np.empty(inputs * memory, np.uint32), np.empty(inputs * memory)
+    scales, sums, out = np.empty(len(outer)), np.empty(len(outer) + 1), np.empty(len(rows))
+    for k in range(len(outer)):
+        scales[k] = (outer_levels - 1) / (np.float64(domains[1, k]) - domains[0, k])
     for i in range(len(rows)):
-        _inner_sums(positions, rows[i], inner, sums)
-        k, parent = uint64(0), widths[0]
+        _add_inner(positions, rows[i], memory, levels, table, cells, offsets, sums)
+        start, parent = 0, leaves
         for layer in range(len(widths) - 1):
             fan = widths[layer] // widths[layer + 1]
             for _ in range(widths[layer + 1]):
                 total = 0.0
-                for _ in range(fan):
-                    first, weight = place((sums[k] - domains[0, k]) * scales[k], levels, 2)
+                for k in range(uint64(start), uint64(start + fan)):
+                    first, weight = place((sums[k] - domains[0, k]) * scales[k], outer_levels, 2)
                     total += weight[0] * outer[k, uint64(first)]
                     total += weight[1] * outer[k, uint64(first + 1)]
-                    k += uint64(1)
                 sums[parent] = total / fan
-                parent += 1
+                start, parent = start + fan, parent + 1
         out[i] = sums[-1]
     return out
 
@@ -79,62 +92,76 @@ def learn(
     domains: np.ndarray,
     widths: np.ndarray,
 ) -> np.ndarray:
-    """Learn each of ``rows`` in turn; return the errors before learning."""
+    """Learn each of ``rows`` in turn; return the errors before learning.
+
+    Outer nodes move by rate·error·weight, and those further down by that times the slopes above
+    them. A domain stretches, with its function, to cover every sum that reaches it.
+    """
     inputs, memory, levels, leaves = inner.shape
     branches, outer_levels = outer.shape
-    table, nodes, low, high = inner.reshape(-1), outer.reshape(-1), domains[0], domains[1]
-    sums, gains = np.empty(branches + 1, np.float32), np.ones(branches + 1, np.float32)
-    slopes, offsets = np.empty(branches, np.float32), np.empty(branches, np.float32)
-    cells, errors = np.empty(branches, np.uint32), np.empty(len(rows))
+    table, nodes = inner.reshape(-1, leaves), outer.reshape(-1)
+    low, high = domains[0], domains[1]
+    cells, offsets = np.empty(inputs * memory, np.uint32), np.empty(inputs * memory, np.float32)
+    outer_cells, outer_offsets = np.empty(branches, np.uint32), np.empty(branches, np.float32)
+    sums, slopes = np.empty(branches + 1, np.float32), np.ones(branches + 1, np.float32)
+    errors = np.empty(len(rows))
     for i in range(len(rows)):
-        row = rows[i]
-        _inner_sums(positions, row, inner, sums)
-        start = 0
+        _add_inner(positions, rows[i], memory, levels, table, cells, offsets, sums)
+        stop = 0
         for layer in range(len(widths) - 1):
-            stop, fan = start + widths[layer], widths[layer] // widths[layer + 1]
+            start, stop, fan = stop, stop + widths[layer], widths[layer] // widths[layer + 1]
+            # Several short loops, since each then vectorises.
             for k in range(uint64(start), uint64(stop)):
                 low[k], high[k] = min(low[k], sums[k]), max(high[k], sums[k])
                 slopes[k] = float32(outer_levels - 1) / (high[k] - low[k])
-                first, weight = place((sums[k] - low[k]) * slopes[k], outer_levels, 2)
-                cells[k], offsets[k] = k * uint64(outer_levels) + uint64(first), weight[1]
-            for parent in range(widths[layer + 1]):
+                sums[k] = (sums[k] - low[k]) * slopes[k]
+            for k in range(uint64(start), uint64(stop)):
+                first, weight = place(sums[k], outer_levels, 2)
+                outer_cells[k] = k * uint64(outer_levels) + uint64(first)
+                outer_offsets[k] = weight[1]
+            for parent in range(stop, stop + widths[layer + 1]):
                 total = float32(0)
-                for k in range(uint64(start + parent * fan), uint64(start + (parent + 1) * fan)):
-                    rise = nodes[cells[k] + uint64(1)] - nodes[cells[k]]
-                    total += nodes[cells[k]] + offsets[k] * rise
+                for k in range(uint64(start), uint64(start + fan)):
+                    rise = nodes[outer_cells[k] + uint64(1)] - nodes[outer_cells[k]]
+                    total += nodes[outer_cells[k]] + outer_offsets[k] * rise
                     slopes[k] *= rise
-                sums[stop + parent] = total / float32(fan)
-            start = stop
-        errors[i] = targets[row] - sums[branches]
+                sums[parent] = total / float32(fan)
+                start += fan
+        errors[i] = targets[rows[i]] - sums[branches]
 
-        # gains: how strongly the root follows each branch's value. steepness: their effect in all.
+        # From the root down, each slope becomes that of the root against the branch's sum.
         steepness = 0.0
         for layer in range(len(widths) - 2, -1, -1):
-            stop, start = start, start - widths[layer]
             fan, squares = widths[layer] // widths[layer + 1], float32(0)
-            for parent in range(widths[layer + 1]):
-                gain = slopes[stop + parent] if stop < branches else float32(1)
-                for k in range(uint64(start + parent * fan), uint64(start + (parent + 1) * fan)):
-                    gains[k] = gain
-                    slopes[k] *= gain
+            start = stop - widths[layer]
+            for parent in range(stop, stop + widths[layer + 1]):
+                above = slopes[parent]
+                for k in range(uint64(start), uint64(start + fan)):
+                    slopes[k] *= above
                     squares += slopes[k] * slopes[k]
+                start += fan
             steepness += squares / widths[layer]
+            stop -= widths[layer]
         # Neither a steep tree nor a wild target may throw the nodes far.
         step = float32(min(rate, 1 / (1 + steepness)) * min(max(errors[i], -1.0), 1.0))
 
-        for k in range(uint64(branches)):
-            move = step * gains[k]
-            nodes[cells[k]] += move - move * offsets[k]
-            nodes[cells[k] + uint64(1)] += move * offsets[k]
-        for column in range(inputs):
-            for lag in range(memory):
-                first, weight = place(positions[uint64(row - lag), column], levels, 2)
-                below = uint64(((column * memory + lag) * levels + first) * leaves)
-                above = below + uint64(leaves)
-                damped = step / max(weight[0] ** 2 + weight[1] ** 2, 1.0)  # past the range
-                left, right = float32(damped * weight[0]), float32(damped * weight[1])
-                for k in range(uint64(leaves)):
-                    table[below + k] += left * slopes[k]
-                for k in range(uint64(leaves)):
-                    table[above + k] += right * slopes[k]
+        start, parent = 0, leaves
+        for layer in range(len(widths) - 1):
+            fan = widths[layer] // widths[layer + 1]
+            for _ in range(widths[layer + 1]):
+                move = step * slopes[parent]
+                for k in range(uint64(start), uint64(start + fan)):
+                    cell, right = outer_cells[k], move * outer_offsets[k]
+                    nodes[cell] += move - right
+                    nodes[cell + uint64(1)] += right
+                start, parent = start + fan, parent + 1
+        for term in range(len(cells)):
+            below, above_row = cells[term], cells[term] + uint64(1)
+            left, right = float32(1) - offsets[term], offsets[term]
+            move = step / max(left * left + right * right, float32(1))  # above 1 past the range
+            left, right = move * left, move * right
+            for k in range(leaves):
+                table[below, k] += left * slopes[k]
+            for k in range(leaves):
+                table[above_row, k] += right * slopes[k]
     return errors

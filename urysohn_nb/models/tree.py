@@ -9,11 +9,11 @@ import numpy as np
 from ..core.progress import progress
 from ..core.records import CHUNK, Records, record_spans
 from ..solvers.tree import Trained, Training, Tree, spread_nodes
-from . import checks
+from . import checks, structure
 from .base import Names
 from .forecasting import Forecaster, thin_residuals
 
-MOST_NODES = 20_000_000
+MOST_LEVELS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +35,14 @@ class UrysohnTree(Forecaster):
     branches: how many Φ. ``(8, 4)`` is deeper: 8 branches, each the mean of 4 of its own.
     levels, outer_levels: the nodes of each inner function f and of each outer function Φ.
     learning_rate: in (0, 1]. `fit` lowers it towards the end.
-    passes: over the shuffled rows; "auto" stops when held-out training rows no longer gain.
-        One pass takes the rows in order at the full rate, as `partial_fit` does.
+    passes: over the shuffled rows; fewer give smoother functions, and "auto" chooses on held-out
+        training rows. One pass takes the rows in order at the full rate, as `partial_fit` does.
     memory: samples of each input that a row reads; with no input, lags of y.
     random_state: seeds the start and the shuffling.
     input_range, output_range: (low, high), or a pair for each input; otherwise from the data.
     sample_time: seconds between samples, for labels only.
+
+    After a fit, ``passes_`` is the number of whole passes that the tree has made.
 
     >>> x = np.random.default_rng(0).uniform(-1, 1, (1000, 2))
     >>> tree = UrysohnTree(random_state=0).fit(x, x[:, 0] * x[:, 1])
@@ -86,14 +88,10 @@ class UrysohnTree(Forecaster):
         records, rate = checks.as_records(x, y, lengths), checks.rate(self.learning_rate)
         auto = isinstance(self.passes, str) and self.passes == "auto"
         passes = None if auto else checks.whole(self.passes, "passes", 1, ', or "auto"')
-        reach = checks.whole(self.memory, "memory", 1) - (x is not None)
-        possible = int((records.lengths - min(reach, len(records))).clip(0).sum())
-        checks.need_rows(possible, 2, records, reach)
         random = _generator(self.random_state)
         tree, input_range = self._start(records, random)
         rows = tree.rows(records)
-        checks.need_rows(len(rows.index), 2, records, reach)
-        checks.warn_gaps(len(rows.index), possible)
+        checks.check_rows(len(rows.index), 2, records, tree.memory - (x is not None))
         training, interrupted = Training(tree, rows, rate, random), False
         try:
             with progress("Fitting the tree") as report:
@@ -106,7 +104,7 @@ class UrysohnTree(Forecaster):
             self._residuals = thin_residuals(self._tree.errors(rows, sample)) * np.ptp(
                 tree.output_range
             )
-        self._remember(records)
+        self._history = records.tail(self._history.shape[1])
         self._note_interrupt(interrupted)
         return self
 
@@ -122,6 +120,7 @@ class UrysohnTree(Forecaster):
         array([0.8])
         """
         rate = checks.rate(self.learning_rate)
+        x, y = (np.array([part]) if np.isscalar(part) else part for part in (x, y))
         if self.__sklearn_is_fitted__():
             records = self._new_records(x, y)
         else:
@@ -129,10 +128,11 @@ class UrysohnTree(Forecaster):
             tree, input_range = self._start(records, _generator(self.random_state), stream=True)
             self._adopt(Trained(tree), input_range, Names.of(x, y, records.x.shape[1]))
         rows = self._tree.rows(records, self._history)
-        if len(rows.index) < len(records) and np.isnan(records.x.sum() + records.y.sum()):
+        if len(rows.index) < len(records) and records.has_gaps:
             checks.warn_gaps(len(rows.index), len(records))
         self._tree.learn(rows, rows.index, rate, self._curve)
-        self._remember(records)
+        newest = min(self._history.shape[1], len(records))
+        self._history = np.hstack([self._history[:, newest:], records.tail(newest)])
         return self
 
     def predict(self, x: Any, y_initial: Any = None, lengths: Any = None) -> Any:
@@ -170,10 +170,10 @@ class UrysohnTree(Forecaster):
             out[start + steps - 1 :][: len(windows)] = windows[:, -1]
         return self._like(y, out)
 
-    def inner_functions(self, input: int | str = 0, lag: int = 0) -> TreeFunctions:
+    def inner_functions(self, input: int | str = 0, lag: int | None = None) -> TreeFunctions:
         """The functions of one input (a column's number or name) at one lag, one for each leaf.
 
-        A series is its own input, at lags from 1; lag 0 gives those of lag 1.
+        Lags count from 0, or from 1 for a series, which is its own input; the default is the first.
 
         >>> tree = UrysohnTree(branches=(3, 2), passes=1).fit(range(9), range(9))
         >>> tree.inner_functions("x").values.shape
@@ -181,16 +181,18 @@ class UrysohnTree(Forecaster):
         """
         names, tree = self.input_names_ or [self.output_name_], self._tree
         column = names.index(input) if input in names else input
-        if column not in range(len(names)) or lag not in range(tree.memory):
+        lags = range(tree.memory) if self.n_features_in_ else range(1, tree.memory + 1)
+        lag = lags[0] if lag is None else lag
+        if column not in range(len(names)) or lag not in lags:
             raise ValueError(
-                f"input must be one of {names} or its number, and lag from 0 to "
-                f"{tree.memory - 1}; got {input!r} and {lag!r}."
+                f"input must be one of {names} or its number, and lag from {lags[0]} to "
+                f"{lags[-1]}; got {input!r} and {lag!r}."
             )
         if column not in tree.columns:
             values = np.zeros(tree.inner.shape[2:])
-            return TreeFunctions(values + self.input_range_[column, 0], values)
+            return TreeFunctions(values + self.input_range_[int(column), 0], values)
         place = tree.columns.tolist().index(column)
-        values = tree.inner[place, lag].astype(float)
+        values = tree.inner[place, lags.index(lag)].astype(float)
         return TreeFunctions(tree.nodes[place, :, None].repeat(values.shape[1], axis=1), values)
 
     def outer_functions(self, layer: int = 0) -> TreeFunctions:
@@ -224,28 +226,34 @@ class UrysohnTree(Forecaster):
         self, records: Records, random: np.random.Generator, stream: bool = False
     ) -> tuple[Tree, np.ndarray]:
         """An untrained tree for these records, and the range of each input."""
-        layers = self.branches if isinstance(self.branches, tuple | list) else [self.branches]
+        layers: Any = self.branches if isinstance(self.branches, tuple | list) else [self.branches]
         branches = tuple(checks.whole(count, "branches", 1) for count in layers or [layers])
         levels = checks.whole(self.levels, "levels", 2)
         outer_levels = checks.whole(self.outer_levels, "outer_levels", 2)
         memory, inputs = checks.whole(self.memory, "memory", 1), records.x.shape[1]
         size = math.prod(branches) * max(inputs, 1) * memory * levels
         size += outer_levels * sum(math.prod(branches[: i + 1]) for i in range(len(branches)))
-        if size > MOST_NODES:
-            raise ValueError(
-                f"This tree would have {size:,} nodes, past the limit of {MOST_NODES:,}. "
-                "Lower branches, memory, levels or outer_levels."
-            )
+        for count, limit, what, remedy in (
+            (size, structure.MOST_COEFFICIENTS, "nodes", "branches, memory or levels"),
+            (max(levels, outer_levels), MOST_LEVELS, "levels", "levels or outer_levels"),
+            (memory, structure.MOST_LAGS, "lags", "memory"),
+        ):
+            if count > limit:
+                raise ValueError(
+                    f"A tree of {count:,} {what} is past the limit of {limit:,}. Lower {remedy}."
+                )
+        structure.check_sample_time(self.sample_time)
         input_range = _ranges(self.input_range, records.x, "x", "input_range")
         output_range = _ranges(self.output_range, records.y[:, None], "y", "output_range")
         if inputs:
             signals, ranges, given = records.x, input_range, self.input_range
         else:
             signals, ranges, given = records.y[:, None], output_range, self.output_range
-        columns = np.flatnonzero(ranges[:, 0] < ranges[:, 1])
+        rounding = 100 * levels * np.spacing(abs(ranges).max(axis=1))  # no room for distinct nodes
+        columns = np.flatnonzero(np.ptp(ranges, axis=1) > rounding)
         for constant, name, setting in (
             (inputs and not len(columns), "x", "input_range"),
-            ((stream or not inputs) and not np.ptp(output_range), "y", "output_range"),
+            (not len(columns) or (stream and not np.ptp(output_range)), "y", "output_range"),
         ):
             if constant:
                 raise ValueError(
@@ -255,7 +263,7 @@ class UrysohnTree(Forecaster):
         if given is None:
             nodes = np.array([spread_nodes(signals[:, c], ranges[c], levels) for c in columns])
         else:
-            nodes = np.ascontiguousarray(np.linspace(*ranges.T, levels, axis=1))
+            nodes = np.array([np.linspace(low, high, levels) for low, high in ranges[columns]])
         tree = Tree.start(columns, nodes, memory, branches, outer_levels, output_range[0], random)
         return tree, input_range
 
@@ -272,13 +280,6 @@ class UrysohnTree(Forecaster):
         self._history = np.full((inputs + 1, tree.memory - bool(inputs)), np.nan)
         self._residuals, self.interrupted_ = np.empty(0), False
 
-    def _remember(self, records: Records) -> None:
-        """Keep the end of the last record, for the lags of the next chunk."""
-        count = min(self._history.shape[1], records.lengths[-1])
-        if count:
-            newest = np.vstack([records.x[-count:].T, records.y[-count:]])
-            self._history = np.hstack([self._history[:, count:], newest])
-
 
 def _generator(random_state: Any) -> np.random.Generator:
     if isinstance(random_state, np.random.RandomState):
@@ -292,16 +293,11 @@ def _ranges(given: Any, values: np.ndarray, name: str, setting: str) -> np.ndarr
     """The (columns, 2) range of a table: as given, or else as measured."""
     measured = checks.value_range(values, name)
     if given is None or not len(measured):
-        if np.isnan(measured).any():
-            raise ValueError(f"A column of {name} is all gaps (NaN). Fill it in or leave it out.")
+        for column in np.flatnonzero(np.isnan(measured[:, 0])):
+            place = f"Column {column} of {name}" if len(measured) > 1 else name
+            raise ValueError(f"{place} is all NaN. Fill in some values, or leave it out.")
         return measured
-    ranges = checks.as_numbers(given, setting).astype(float)
-    sound = ranges.shape in ((2,), measured.shape) and (abs(ranges) <= checks.LARGEST_VALUE).all()
-    if not sound or (ranges[..., 0] >= ranges[..., 1]).any():
-        raise ValueError(
-            f"{setting} must be (low, high) with low < high, or one such pair for each column "
-            f"of {name}; got {given!r}."
-        )
-    ranges = np.broadcast_to(ranges, measured.shape).copy()
-    checks.warn_outside(values, ranges, name)
+    ranges = structure.as_ranges(given, setting, len(measured))
+    if name == "x":
+        checks.warn_outside(values, ranges)
     return ranges

@@ -16,7 +16,7 @@ from ..core.threads import map_chunks
 _SPREAD = 0.1  # of a branch's sum at the start, in output ranges
 _STRETCH = 256  # rows that stay together when a long pass is shuffled
 _COOLING = 0.3  # the last share of a fit, over which the rate falls to zero
-_SMOOTHING = 3000  # spread over a fit's passes
+_SMOOTHING = 3000
 _MOST_PASSES = 800
 _MOST_UPDATES = 3_000_000  # rows times passes, for "auto"
 
@@ -130,7 +130,7 @@ class Tree:
         self.outer[:] = self.outer @ _smoother(self.outer.shape[1], weight / 150)
         inner = _smoother(self.nodes.shape[1], weight / 25) @ self.inner
         centres = inner.mean(axis=2, keepdims=True)
-        self.inner[:] = centres + (inner - centres) / (1 + weight / 6)
+        self.inner[:] = centres + (inner - centres) / (1 + min(weight / 6, 0.1))
 
     def errors(self, rows: Rows, index: np.ndarray) -> np.ndarray:
         return rows.targets[index] - loops.respond(rows.positions, index, *self._arrays)
@@ -151,9 +151,10 @@ def _smoother(levels: int, weight: float) -> np.ndarray:
 
 
 def spread_nodes(values: np.ndarray, bounds: np.ndarray, levels: int) -> np.ndarray:
-    """Nodes near the quantiles, drawn slightly towards even spacing so that no two coincide."""
+    """Nodes near the quantiles of the distinct values, drawn slightly towards even spacing."""
+    sample = np.r_[values[:: len(values) // CHUNK | 1], bounds]
+    quantiles = np.nanquantile(np.unique(sample), np.linspace(0, 1, levels))
     nodes = np.linspace(bounds[0], bounds[1], levels)
-    quantiles = np.nanquantile(values.astype(float), np.linspace(0, 1, levels)).clip(*bounds)
     nodes[1:-1] += 0.95 * (quantiles - nodes)[1:-1]
     return nodes
 
@@ -228,6 +229,7 @@ class Training:
     ) -> None:
         stream = passes == 1
         left = total = passes * len(index)
+        smoothing = _SMOOTHING / (10 + max(passes, total / 2000))  # a short fit is a smooth one
         for _ in range(passes):
             in_order = (index[start:stop] for start, stop in chunk_spans(0, len(index)))
             for chunk in in_order if stream else _shuffled(index, self.random):
@@ -235,9 +237,9 @@ class Training:
                 rate = self.rate if stream else self.rate * cooled
                 squares = trained.tree.learn(self.rows, chunk, rate, trained.curve)
                 if not stream:
-                    # Noisy data are smoothed much, exact data hardly; a short fit more than a long.
+                    # Noisy data are smoothed much, exact data hardly.
                     unexplained = min(squares / self._variance, len(chunk)) / len(index)
-                    trained.tree.smooth(rate * unexplained * _SMOOTHING / (passes + 10))
+                    trained.tree.smooth(rate * unexplained * smoothing)
                 left -= len(chunk)
                 self._done += len(chunk)
                 report(self._done / self._planned)
