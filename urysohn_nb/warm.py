@@ -11,7 +11,6 @@ import urysohn_nb as un
 
 def warm() -> None:
     """In the order of the course, so that the first chapter is ready first."""
-    un.widgets.FilterLab()
     x = np.random.default_rng(0).uniform(-1, 1, (300, 2))
     y = np.convolve(np.tanh(2 * x[:, 0]), [1.0, 0.5])[:-1]
     for solver in ("online", "batch"):
