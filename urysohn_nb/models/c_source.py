@@ -1,0 +1,172 @@
+"""The parts of an exported C file that every model shares. ``$`` stands for the model's name."""
+
+import json
+import re
+import textwrap
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.grid import ORDERS
+from .base import Model
+
+_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,39}")
+
+_LOCATE = """\
+/* The interval nearest to a position. NaN falls in the first. */
+static long $_interval(double position, long intervals)
+{
+    if (position >= intervals - 1) return intervals - 1;
+    return position > 0.0 ? (long)position : 0;
+}"""
+
+_BASES = {
+    "constant": """\
+/* Equal cells. Past an edge, the edge cell holds. */
+static $_point $_constant(double position, long levels)
+{
+    $_point point = {0, {0.0}};
+    point.first = $_interval(position, levels);
+    point.weight[0] = position == position ? 1.0 : position;
+    return point;
+}""",
+    "linear": """\
+/* Straight lines between nodes. Past an edge, the edge slope goes on. */
+static $_point $_linear(double position, long levels)
+{
+    $_point point = {0, {0.0}};
+    point.first = $_interval(position, levels - 1);
+    point.weight[1] = position - point.first;
+    point.weight[0] = 1.0 - point.weight[1];
+    return point;
+}""",
+    "cubic": """\
+/* Uniform cubic B-splines. Past an edge, the edge slope goes on. */
+static $_point $_cubic(double position, long levels)
+{
+    $_point point;
+    point.first = $_interval(position, levels - 3);
+    double offset = position - point.first;
+    double t = offset < 0.0 ? 0.0 : offset > 1.0 ? 1.0 : offset;
+    double u = 1.0 - t, beyond = offset - t;
+    point.weight[0] = u * u * u / 6 - beyond * u * u / 2;
+    point.weight[1] = (4 + t * t * (3 * t - 6)) / 6 + beyond * t * (1.5 * t - 2);
+    point.weight[2] = (4 + u * u * (3 * u - 6)) / 6 - beyond * u * (1.5 * u - 2);
+    point.weight[3] = t * t * t / 6 + beyond * t * t / 2;
+    return point;
+}""",
+}
+
+_PUSH = """\
+/* Add a point to a ring of past points, or with `fill` make it the whole past. */
+static void $_push($_point *past, long length, long *newest, int fill, $_point point)
+{
+    *newest = fill || *newest == 0 ? length - 1 : *newest - 1;
+    past[*newest] = point;
+    for (long i = 0; fill && i < length; i++) past[i] = point;
+}"""
+
+
+@dataclass
+class Program:
+    """What one kind of model puts in the file. Each list holds lines, or whole definitions."""
+
+    summary: str
+    bases: set[str]
+    state: list[str]
+    definitions: list[str]
+    init: list[str]
+    step: list[str]  # returns the output
+    measured: list[str]  # the body of step_measured; empty if the output is not fed back
+
+
+def function(comment: str, signature: str, body: list[str]) -> str:
+    lines = [f"/* {comment} */"] if comment else []
+    return "\n".join([*lines, signature, "{", textwrap.indent("\n".join(body), "    "), "}"])
+
+
+def table(comment: str, name: str, values: np.ndarray) -> str:
+    """A constant array that holds the values exactly."""
+    if not np.isfinite(values).all():
+        raise ValueError("The model holds values that are not finite. Fit it again.")
+    kind = {"float64": "double", "float32": "float"}.get(values.dtype.name, "long")
+    sizes = "".join(f"[{size}]" for size in values.shape)
+    return f"/* {comment} */\nstatic const {kind} {name}{sizes} = {_braces(values, '')};"
+
+
+def _braces(values: np.ndarray, indent: str) -> str:
+    inside = indent + "    "
+    if values.ndim > 1:
+        rows = [_braces(row, inside) for row in values]
+    else:
+        numbers = [str(value) + "f" * (values.dtype == np.float32) for value in values]
+        each = 6 if values.dtype == np.float32 else 4
+        rows = [", ".join(numbers[i : i + each]) for i in range(0, len(numbers), each)]
+        if len(rows) == 1:
+            return "{" + rows[0] + "}"
+    return "{\n" + ",\n".join(inside + row for row in rows) + f"\n{indent}}}"
+
+
+def _quoted(label: str) -> str:
+    """One line of ASCII that neither opens nor closes a comment, and has no trigraph."""
+    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", r"\\", json.dumps(label[:80]))
+
+
+def _heading(model: Model, name: str, summary: str) -> str:
+    inputs = model.input_names_
+    lines = [f"{name}: {summary}, exported by urysohn-nb.", ""]
+    for index, (label, (low, high)) in enumerate(zip(inputs, model.input_range_, strict=True)):
+        argument = "x" if len(inputs) == 1 else f"x[{index}]"
+        lines.append(f"{argument:7} {_quoted(label)}, trained from {low:.6g} to {high:.6g}")
+    lines.append(f"output  {_quoted(model.output_name_)}")
+    if model.sample_time is not None:
+        lines.append(f"One step is {float(model.sample_time):g} s.")
+    lines += [
+        "",
+        "C99, with no library and no heap. NaN marks a gap, so do not compile with -ffast-math.",
+        f"To use this file as a header too, define {name}_DECLARATIONS_ONLY and include it.",
+    ]
+    return "/* " + "\n * ".join(lines).replace(" \n", "\n") + "\n */"
+
+
+def source(model: Model, name: str, program: Program) -> str:
+    """The whole file."""
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        raise ValueError(
+            "name starts every identifier in the file, so it must be 1 to 40 ASCII letters, digits "
+            f"and underscores, with a letter first, such as 'pump_2'; got {name!r:.60}."
+        )
+    inputs, order = model.n_features_in_, max(ORDERS[basis] for basis in program.bases)
+    x = {0: "", 1: ", double x"}.get(inputs, f", const double x[{inputs}]")
+    public = [
+        ("Call before the first step, and to start a new record.", "void $_init($_state *s)"),
+        (
+            "One sample in, one out. Before the first, the input is taken to have stood still."
+            if inputs
+            else "The next value of the series, which is fed back to give the one after.",
+            f"double $_step($_state *s{x})",
+        ),
+        (
+            "Returns what a step would, but feeds back the measured output y, unless it is NaN.",
+            f"double $_step_measured($_state *s{x}, double y)",
+        ),
+    ][: 3 if program.measured else 2]
+    bodies = [program.init, program.step, program.measured]
+    parts = [
+        "#ifndef $_DECLARED\n#define $_DECLARED",
+        "/* A value on a grid: the first coefficient that it touches, and the weights from there. */"
+        f"\ntypedef struct {{\n    long first;\n    double weight[{order}];\n}} $_point;",
+        "/* All that changes between steps. Use one for each signal that you simulate. */\n"
+        + "\n    ".join(["typedef struct {", "int started;", *program.state])
+        + "\n} $_state;",
+        *(f"/* {comment} */\n{signature};" for comment, signature in public),
+        "#endif\n#ifndef $_DECLARATIONS_ONLY",
+        _LOCATE,
+        *(code for basis, code in _BASES.items() if basis in program.bases),
+        _PUSH,
+        *program.definitions,
+        *(function("", head, body) for (_, head), body in zip(public, bodies, strict=False)),
+        "#endif\n",
+    ]
+    # The heading alone holds the user's text, so it is kept from the substitution.
+    return _heading(model, name, program.summary) + "\n\n" + "\n\n".join(parts).replace("$", name)
