@@ -6,6 +6,7 @@
 
 from urysohn_nb.plants.base import Plant
 from urysohn_nb.plants.formulas import Table, determinants, formula_a, formula_b
+from urysohn_nb.plants.logs import closed_loop_log, dirty_log
 from urysohn_nb.plants.operators import (
     Changing,
     Chessboards,
@@ -30,7 +31,9 @@ __all__ = [
     "TwoInputs",
     "TwoOperators",
     "Wiener",
+    "closed_loop_log",
     "determinants",
+    "dirty_log",
     "formula_a",
     "formula_b",
 ]

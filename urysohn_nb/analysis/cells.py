@@ -1,0 +1,106 @@
+"""Where a model has seen data, and whether new input stays there."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..models import checks
+from .scores import need_model
+
+_BINS = 40
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Coverage:
+    """What `coverage` returns. A tree counts no cells, so it has none of the first three fields.
+
+    `seen_share` is the share of input-kernel cells, over all stages, that have seen
+    `min_samples`. `trained` holds for each input its nodes and the share of training samples at
+    each. With new input, `outside_share` is the share of its samples outside `input_range`, and
+    `new` holds for each input the same as `trained`.
+
+    >>> import urysohn_nb as un
+    >>> x = np.tile([0.0, 1.0, 1.0], 50)
+    >>> result = coverage(un.Urysohn(1, 4).fit(x, x))
+    >>> result.cells, result.seen_share
+    (4, 0.5)
+    """
+
+    cells: int
+    seen_share: float | None
+    trained: list[np.ndarray]
+    min_samples: float
+    outside_share: float | None
+    new: list[np.ndarray]
+    input_range: np.ndarray
+    input_names: list[str]
+
+    def __repr__(self) -> str:
+        words = []
+        if self.seen_share is not None:
+            words.append(
+                f"{round(self.seen_share * self.cells):,} of {self.cells:,} cells have seen "
+                f"{self.min_samples:g} samples or more"
+            )
+        if self.outside_share is not None:
+            words.append(f"{100 * self.outside_share:.3g}% of x is outside the trained range")
+        return "; ".join(words)
+
+    def plot(self) -> Any:
+        """For each input, where the training samples and the new ones lie."""
+        from ..plots import input_coverage
+
+        return input_coverage(self)
+
+
+def _listed(value: Any) -> list[np.ndarray]:
+    return value if isinstance(value, list) else [value]
+
+
+def _trained(operator: Any) -> list[np.ndarray]:
+    tables, found = _listed(operator.coverage_), []
+    for index, nodes in enumerate(_listed(operator.nodes_)):
+        counts = tables[index] if len(tables) > 1 else np.moveaxis(tables[0], index, 0)
+        counts = counts.reshape(len(nodes), -1).sum(axis=1)
+        found.append(np.array([nodes, counts / max(counts.sum(), 1)]))
+    return found
+
+
+def _spread(values: np.ndarray) -> np.ndarray:
+    counts, edges = np.histogram(values, _BINS)
+    return np.array([(edges[1:] + edges[:-1]) / 2, counts / len(values)])
+
+
+def coverage(model: Any, x: Any = None, *, min_samples: float = 5) -> Coverage:
+    """The cells that training has seen, and the share of a new x outside the trained range.
+
+    >>> import urysohn_nb as un
+    >>> x = np.random.default_rng(0).uniform(0, 1, 1000)
+    >>> coverage(un.Urysohn(4, 8).fit(x, x**2), [0.2, 0.5, 0.9, 1.5])
+    32 of 32 cells have seen 5 samples or more; 25% of x is outside the trained range
+    """
+    need_model(model)
+    if not model.n_features_in_:
+        raise ValueError("This model has no input to cover. Compare y with its output_range_.")
+    if not isinstance(min_samples, int | float) or not min_samples > 0:
+        raise ValueError(f"min_samples must be a number above 0; got {min_samples!r}.")
+    stages = [s for s in getattr(model, "stages_", [model]) if hasattr(s, "coverage_")]
+    if not stages and x is None:
+        raise ValueError("A tree counts no cells. Pass x, to hold it against the trained range.")
+    seen = [t.ravel() >= min_samples for stage in stages for t in _listed(stage.coverage_)]
+    ranges, outside, new = model.input_range_.copy(), None, []
+    if x is not None:
+        inputs = checks.as_inputs(x).astype(float)
+        checks.value_range(inputs, "x")
+        model._match(x, np.full_like(inputs[:1], np.nan))  # the columns alone: no warning
+        inputs = inputs[~np.isnan(inputs).any(axis=1)]
+        if not len(inputs):
+            raise ValueError("Every row of x has a gap. Pass some complete rows.")
+        outside = float(((inputs < ranges[:, 0]) | (inputs > ranges[:, 1])).any(axis=1).mean())
+        new = [_spread(column) for column in inputs.T]
+    share, trained = None, []
+    if stages:
+        share, trained = float(np.concatenate(seen).mean()), _trained(stages[0])
+    cells = sum(map(len, seen))
+    return Coverage(cells, share, trained, min_samples, outside, new, ranges, model.input_names_)

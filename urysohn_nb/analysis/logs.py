@@ -1,0 +1,71 @@
+"""What the checks on a log share: gap filling, a quick fit, and results in the caller's form."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.records import Records
+from ..core.response import drive
+from ..models import checks, structure
+from ..models.urysohn import Urysohn
+from ..solvers import batch, normal
+
+_QUICK_SAMPLES = 50_000
+
+
+def as_log(x: Any, y: Any, lengths: Any) -> Records:
+    """Checked records, as floats of their own."""
+    records = checks.as_records(x, y, lengths)
+    checks.value_range(records.x, "x")
+    return Records(records.x.astype(float), records.y.astype(float), records.lengths)
+
+
+def like(template: Any, values: np.ndarray, rows: Any = slice(None)) -> Any:
+    """The values in the template's shape, with its pandas labels at these rows."""
+    if isinstance(template, pd.Series):
+        return pd.Series(values.ravel(), template.index[rows], name=template.name)
+    if isinstance(template, pd.DataFrame):
+        return pd.DataFrame(values, template.index[rows], template.columns)
+    return values.reshape(len(values), *np.shape(template)[1:])
+
+
+def bridged(values: np.ndarray) -> np.ndarray:
+    """A signal with straight lines across its gaps; zeros if it is all gap."""
+    known = np.flatnonzero(~np.isnan(values))
+    if len(known) in (0, len(values)):
+        return np.nan_to_num(values)
+    return np.interp(np.arange(len(values)), known, values[known])
+
+
+def distinct(values: np.ndarray) -> np.ndarray:
+    return np.unique(values[~np.isnan(values)])
+
+
+def quick_fit(log: Records) -> np.ndarray:
+    """The free run of one small operator, or the mean where there is nothing to fit."""
+    known = ~np.isnan(log.y)
+    mean = np.full(len(log), log.y[known].mean() if known.any() else np.nan)
+    columns = [bridged(column) for column in log.x.T]
+    columns = [column for column in columns if np.ptp(column) > 0]
+    if not columns or len(distinct(log.y)) < 2:
+        return mean
+    x = np.column_stack(columns)
+    part = Records(x, log.y, log.lengths).excerpt(_QUICK_SAMPLES)
+    rows = int(np.count_nonzero(~np.isnan(part.y)))
+    memory = int(min(rows // 10, log.lengths.max() // 4, 64, 256 // len(columns)))
+    if memory < 1 or np.nanmin(part.y) == np.nanmax(part.y):
+        return mean
+    # The solver is called directly, as gaps need no warning here.
+    settings = Urysohn(memory, max(2, min(6, 600 // (memory * len(columns)))))
+    operator = structure.empty_operator(settings, checks.value_range(x, "x"), None)
+    sums = normal.accumulate(operator, part)
+    if sums.rows <= operator.lags + 1:
+        return mean
+    solution = batch.solve(operator, sums, np.full(2 * len(columns), np.nan))
+    if solution.interrupted:
+        raise KeyboardInterrupt
+    records = np.split(x, np.cumsum(log.lengths[:-1]))
+    fitted = np.concatenate([drive(solution.stages[0], record) for record in records])
+    age = np.arange(len(log)) - np.repeat(np.cumsum(log.lengths) - log.lengths, log.lengths)
+    return np.where(age < memory - 1, np.nan, fitted)

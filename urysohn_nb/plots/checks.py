@@ -1,0 +1,151 @@
+"""Figures of the results in `urysohn_nb.analysis`. Each result's ``plot()`` calls one."""
+
+from typing import Any
+
+import numpy as np
+
+from urysohn_nb.plots.lines import line_chart, signals, trace
+from urysohn_nb.plots.style import GRID, Spec, axis, layout, line_styles, plot
+
+_BAND = {"mode": "lines", "fill": "toself", "hoverinfo": "skip"}
+
+
+def _band(name: str, x: Any, lower: Any, upper: Any, **settings: Any) -> Spec:
+    around = np.r_[x, x[::-1]], np.r_[lower, upper[::-1]]
+    return trace(name, *around, {"width": 0}, **{"fillcolor": GRID, **_BAND, **settings})
+
+
+def _panels(title: str, panels: list[tuple[str, str, list[Spec]]]) -> Spec:
+    """Rows of (x label, y label, traces), each on its own axes; a name is in the legend once."""
+    data, axes, named = [], {}, set()
+    share = 1 / len(panels)
+    for index, (x_label, y_label, traces) in enumerate(panels):
+        number = str(index + 1) if index else ""
+        top = 1 - index * share * (1 + 0.3 * share / (1 - 0.3 * share))
+        domain = [max(top - 0.7 * share / (1 - 0.3 * share), 0), top]
+        axes[f"xaxis{number}"] = axis(x_label, anchor=f"y{number}")
+        axes[f"yaxis{number}"] = axis(y_label, anchor=f"x{number}", domain=domain)
+        for item in traces:
+            place = {"xaxis": f"x{number}", "yaxis": f"y{number}", "legendgroup": item["name"]}
+            data.append({**item, **place, "showlegend": item["name"] not in named})
+            named.add(item["name"])
+    return {"data": data, "layout": layout(title, height=130 + 170 * len(panels), **axes)}
+
+
+@plot
+def comparison(result: Any) -> Spec:
+    """The result of `compare`: measured and fitted output, with the residual below.
+
+    >>> import urysohn_nb as un
+    >>> x = np.arange(100.0) % 7
+    >>> figure = comparison(un.analysis.compare(un.Urysohn(1, 2).fit(x, x**2), x, x**2))
+    >>> [line.name for line in figure.data]
+    ['measured', 'fitted', 'residual']
+    """
+    return signals.spec(
+        {"measured": result.measured, "fitted": result.fitted},
+        {"residual": result.measured - result.fitted},
+        sample_time=result.sample_time,
+        y_label=[result.output_name, "residual"],
+        title=repr(result),
+    )
+
+
+@plot
+def residual_correlations(result: Any) -> Spec:
+    """The result of `residuals`: the autocorrelation, then a row for each input.
+
+    The squared input's curve is scaled so that it shares the input's band.
+
+    >>> import urysohn_nb as un
+    >>> x = np.random.default_rng(0).uniform(-1, 1, 500)
+    >>> result = un.analysis.residuals(un.Urysohn(1, 2).fit(x, x**2), x, x**2)
+    >>> residual_correlations(result).layout.title.text
+    'Residual correlations (free-run, training)'
+    """
+    styles = line_styles(["residual", "input", "squared input"])
+
+    def row(lags: np.ndarray, band: float, curves: dict[str, np.ndarray]) -> list[Spec]:
+        edge = np.full(2, band)
+        shade = _band(f"{100 * result.confidence:g}% band", lags[[0, -1]], -edge, edge)
+        return [shade, *(trace(name, lags, c, styles[name]) for name, c in curves.items())]
+
+    lags, own = result.lags, {"residual": result.autocorrelation}
+    panels = [
+        ("lag (samples)", "with itself", row(lags[lags > 0], result.autocorrelation_band, own))
+    ]
+    for index, name in enumerate(result.input_names):
+        band, other = result.cross_correlation_band[index], result.square_correlation_band[index]
+        curves = {"input": result.cross_correlation[:, index]}
+        if other:
+            curves["squared input"] = result.square_correlation[:, index] * band / other
+        label = "lag (samples); below 0 the input comes later"
+        panels.append((label, f"with {name}", row(lags, band, curves)))
+    return _panels(f"Residual correlations ({result.kind})", panels)
+
+
+@plot
+def input_coverage(result: Any) -> Spec:
+    """The result of `coverage`: for each input, the density of training and of new samples.
+
+    >>> import urysohn_nb as un
+    >>> x = np.random.default_rng(0).uniform(-1, 1, 500)
+    >>> figure = input_coverage(un.analysis.coverage(un.Urysohn(2, 8).fit(x, x), 2 * x))
+    >>> [line.name for line in figure.data]
+    ['trained range', 'training', 'new input']
+    """
+    styles, panels = line_styles(["training", "new input"]), []
+    for index, label in enumerate(result.input_names):
+        curves = []
+        for name, found in zip(styles, (result.trained, result.new), strict=True):
+            if found:
+                at, share = found[index]
+                dots = {"mode": "lines+markers", "marker": {"size": 4}}
+                curves.append(trace(name, at, share / (at[1] - at[0]), styles[name], **dots))
+        top = np.full(2, 1.05 * max(curve["y"].max() for curve in curves))
+        shade = _band("trained range", result.input_range[index], np.zeros(2), top)
+        panels.append((label, "density", [shade, *curves]))
+    return _panels(repr(result), panels)
+
+
+@plot
+def kernel_bands(result: Any) -> Spec:
+    """The result of `kernel_slices`: a curve for each lag, with its error band.
+
+    >>> import urysohn_nb as un
+    >>> x = np.random.default_rng(0).uniform(-1, 1, 500)
+    >>> kernel_bands(un.analysis.kernel_slices(un.Urysohn(2, 4).fit(x, x**2))).data[-1].name
+    'lag 1'
+    """
+    names = [f"lag {lag}" for lag in result.lags]
+    styles, bands, curves = line_styles(names), [], []
+    for index, name in enumerate(names):
+        curves.append(trace(name, result.at, result.values[:, index], styles[name]))
+        lower, upper = result.lower[:, index], result.upper[:, index]
+        if not np.isnan(lower).all():
+            look = {"fillcolor": styles[name]["color"], "opacity": 0.25, "showlegend": False}
+            bands.append(_band(name, result.at, lower, upper, **look))
+    title = f"Kernel slices with {100 * result.confidence:g}% bands" if bands else "Kernel slices"
+    axes: Spec = {"xaxis": axis(result.input_name), "yaxis": axis(f"part of {result.output_name}")}
+    data = [{**item, "legendgroup": item["name"]} for item in bands + curves]
+    return {"data": data, "layout": layout(title, **axes)}
+
+
+@plot
+def step_curves(result: Any) -> Spec:
+    """The result of `step_responses`: a curve for each amplitude.
+
+    >>> import urysohn_nb as un
+    >>> x = np.random.default_rng(0).uniform(-1, 1, 500)
+    >>> figure = step_curves(un.analysis.step_responses(un.Urysohn(2, 2).fit(x, x), [-0.5, 0.5]))
+    >>> [line.name for line in figure.data]
+    ['-0.5', '+0.5']
+    """
+    values = np.pad(result.values, ((1, 0), (0, 0)))  # the rest before the step
+    return line_chart.spec(
+        np.arange(-1, len(result.values)) * (result.sample_time or 1),
+        {f"{step:+.3g}": curve for step, curve in zip(result.amplitudes, values.T, strict=True)},
+        x_label="time (s)" if result.sample_time else "time (samples)",
+        y_label=f"change in {result.output_name}",
+        title=f"Responses to steps in {result.input_name} from {result.start:.3g}",
+    )
