@@ -61,3 +61,7 @@ def test_drag_play_pause_and_rotate(open_lab):
     lab.drag("Memory", 1)
     lab.until(lambda: lab.trace("kernel", "fitted")["type"] == "surface")
     assert lab.message() == ""
+
+    context = lab.plot("kernel").evaluate_handle("plot => plot._fullLayout.scene._scene.glplot.gl")
+    lab.command("notebook:clear-all-cell-outputs")
+    lab.until(lambda: context.evaluate("gl => gl.isContextLost()"))

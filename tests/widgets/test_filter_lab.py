@@ -75,5 +75,5 @@ def test_the_code_reproduces_the_scores(settings):
     assert lab.message == ""
     exec(lab.code(), names)
     errors = names["model"].predict(names["x"]) - names["y"], names["fitted"] - names["y_held_out"]
-    expected = [np.sqrt(np.mean(error**2)) for error in errors]
+    expected = [np.sqrt(np.mean(error[15:] ** 2)) for error in errors]
     assert [lab.picture.scores[TRAINING], lab.picture.scores[HELD_OUT]] == pytest.approx(expected)

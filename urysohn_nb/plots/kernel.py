@@ -22,17 +22,17 @@ class _Table:
 
     def own(self, value: Any) -> Any:
         """This input's part of an attribute that may hold a part for each input."""
-        return value[self.index] if isinstance(value, list | tuple) else value
+        return value[self.index or 0] if isinstance(value, list | tuple) else value
 
     @property
     def joint(self) -> bool:
         return self.index is not None and np.ndim(self.own(self.model.kernel_)) > 2
 
     @property
-    def span(self) -> np.ndarray:
-        if self.index is None:
-            return np.ravel(self.model.output_range_)
-        return self.model.input_range_[self.index]
+    def span(self) -> tuple[float, float]:
+        model = self.model
+        low, high = model.output_range_ if self.index is None else model.input_range_[self.index]
+        return low, high
 
     @property
     def levels(self) -> int:
@@ -105,7 +105,7 @@ def _scene(lag_label: str, value_label: str, output_label: str) -> Spec:
         "yaxis": side(value_label),
         "zaxis": side(output_label),
         "aspectmode": "manual",
-        "aspectratio": {"x": 1, "y": 1, "z": 0.7},
+        "aspectratio": {"x": 1, "y": 1, "z": 0.75},
         "camera": {"eye": {"x": 1.45, "y": -1.3, "z": 0.65}, "center": {"z": -0.17}},
     }
 
@@ -199,10 +199,11 @@ def kernel_surface(
             {"type": "scatter3d", "mode": "markers", "name": _POOR, **points, "marker": marker}
         )
     scene = _scene("lag (s)" if model.sample_time else "lag (samples)", value_label, output_label)
-    margin = {"l": 0, "r": 0, "t": 48, "b": 0}
+    frame = layout(title, height=460, scene=scene, margin={"l": 0, "r": 0, "t": 26, "b": 0})
+    frame["legend"]["yanchor"] = "top"  # over the scene's empty corner
     return {
         "data": [{**item, "showlegend": True, "hovertemplate": hover} for item in data],
-        "layout": layout(title, height=460, scene=scene, margin=margin),
+        "layout": frame,
     }
 
 

@@ -62,6 +62,16 @@ def trace(name: str, x: ArrayLike | None, y: ArrayLike, line: Spec, **settings: 
     }
 
 
+def _log_ticks(data: list[Spec], side: str) -> Spec:
+    """Ticks at 1, 2 and 5 over a few decades, where Plotly would crowd in all nine digits."""
+    values = np.concatenate([[], *(line[side] for line in data)])
+    exponents = np.log10(values[np.isfinite(values) & (values > 0)])
+    decades = np.ptp(exponents) if len(exponents) else 0
+    if decades > 3:
+        return {"dtick": int(decades // 7) + 1}
+    return {"tickformat": ",~g", **({"dtick": "D2"} if decades > 0.6 else {})}
+
+
 @plot
 def line_chart(
     x: ArrayLike | Mapping[str, ArrayLike],
@@ -96,7 +106,10 @@ def line_chart(
         marker = {"color": style["color"], "size": 3 if name in dots else 5}
         at = x[name] if isinstance(x, Mapping) else x
         data.append(trace(name, at, lines[name], style, mode=mode, marker=marker))
-    axes: Spec = {"xaxis": axis(x_label, log=log_x), "yaxis": axis(y_label, log=log_y)}
+    axes: Spec = {
+        f"{side}axis": axis(label, log=log, **_log_ticks(data, side) if log else {})
+        for side, label, log in (("x", x_label, log_x), ("y", y_label, log_y))
+    }
     return {"data": data, "layout": layout(title, **axes)}
 
 
@@ -135,7 +148,7 @@ def signals(
         number = str(index + 1) if index else ""
         top, bottom = 1 - index / len(rows), 1 - (index + 1) / len(rows)
         domain = [bottom + gap * (index < len(rows) - 1), top - gap * (index > 0)]
-        axes[f"yaxis{number}"] = axis(label, domain=domain)
+        axes[f"yaxis{number}"] = axis(label, domain=domain, nticks=5)
         for name in row:
             at = t
             if t is None and sample_time is not None:

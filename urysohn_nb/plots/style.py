@@ -124,6 +124,7 @@ def line_styles(names: Iterable[str], roles: Mapping[str, str] | None = None) ->
         words = re.findall(r"[\w-]+", str(name).lower())
         role = roles.get(name) or next((_ROLE_OF_WORD[w] for w in words if w in _ROLE_OF_WORD), "")
         color = COLORS[role] if role else next(spare)
-        styles[name] = {"color": color, "dash": _DASHES[uses[color] % len(_DASHES)], "width": 1.6}
+        width = 2.4 if role == "true" else 1.6  # so that it still shows under a good fit
+        styles[name] = {"color": color, "dash": _DASHES[uses[color] % len(_DASHES)], "width": width}
         uses[color] += 1
     return styles

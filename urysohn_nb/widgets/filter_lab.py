@@ -1,5 +1,6 @@
 """A lab in which one operator learns one plant."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -116,7 +117,7 @@ class FilterLab(Lab):
         100.0,
         values=[*steps(0, 9.5, 0.5), *steps(10, 29, 1.0), *steps(30, 100, 2.5)],
     )
-    sizes = {"kernel": (0.57, 310), "curve": (0.43, 310), "signals": (1.0, 210)}
+    sizes = {"kernel": (0.58, 320), "curve": (0.42, 320), "signals": (1.0, 205)}
 
     def compute(self, state: State) -> Picture:
         # The batch solver needs a few complete rows; before that the table is still all zeros.
@@ -150,10 +151,9 @@ class FilterLab(Lab):
                 roles={"measured": "reference"},
             ),
         }
-        scores: dict[str, float | str] = {
+        scores = {
             "Training RMSE, free run": _rmse(model, record.x[:learned], record.y[:learned]),
             "Held-out RMSE, free run": curves["held-out"][1][-1],
-            "Samples learned": f"{learned if learned > 1 else 0:,}",
         }
         code = [
             "import numpy as np",
@@ -176,8 +176,9 @@ def _least_batch(state: State) -> int:
 def _experiment(state: State, learned: int) -> data.Experiment:
     def lasting(process: processes.Process, length: int) -> processes.Process:
         """Another length at the same speed: only a sine wave depends on ``end``."""
-        end = process.end * length / process.steps
-        return replace(process, steps=length, **{"end": end} if "f1" in vars(process) else {})
+        if isinstance(process, processes.SineWave):
+            process = replace(process, end=process.end * length / process.steps)
+        return replace(process, steps=length)
 
     process = lasting(source.chosen_process(state), state["samples"] + data.HELD_OUT_SAMPLES)
     other = None
@@ -190,7 +191,9 @@ def _experiment(state: State, learned: int) -> data.Experiment:
 
 
 def _rmse(model: Urysohn, x: np.ndarray, y: np.ndarray) -> float:
-    return float(np.sqrt(np.mean((model.predict(x) - y) ** 2)))
+    """Without the first outputs, which rest on a guess at the input before the record."""
+    errors = (model.predict(x) - y)[model.memory - 1 :]
+    return float(np.sqrt(np.mean(errors**2))) if len(errors) else np.nan
 
 
 def _learn_online(
@@ -212,7 +215,7 @@ def _learn_batch(
 ) -> tuple[Urysohn, Curves]:
     model = Urysohn(**settings).fit(record.x[:learned], record.y[:learned])
     models = {learned: model}
-    with progress("Learning curve") as report:
+    with suppress(KeyboardInterrupt), progress("Learning curve") as report:  # Stop keeps the model
         for done, share in enumerate(_BATCH_SHARES):
             stop = round(share * state["samples"])
             if _least_batch(state) <= stop < learned and np.ptp(record.x[:stop]):
@@ -237,5 +240,8 @@ def _curve_chart(state: State, curves: Curves) -> Spec:
         markers=["held-out"] if _online(state) else ["held-out", "training"],
         roles={"noise": "reference"},
     )
+    if state["noise"]:  # named on its line, as a third entry would wrap the legend
+        label = {"mode": "lines+text", "text": ["noise", ""], "textposition": "top right"}
+        chart["data"][-1].update(label, showlegend=False)
     chart["layout"]["xaxis"]["range"] = [-0.03 * state["samples"], 1.03 * state["samples"]]
     return chart

@@ -1,6 +1,7 @@
 """The base of every lab. A lab declares its controls and computes a picture from their state."""
 
 import asyncio
+import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -165,10 +166,7 @@ class Lab(ipywidgets.Box):
             figures.append(
                 {"name": name, "width": width, "height": height, "json": serialise(spec)}
             )
-        scores = [
-            [label, value if isinstance(value, str) else f"{value:.3g}"]
-            for label, value in picture.scores.items()
-        ]
+        scores = [[label, _in_figures(value)] for label, value in picture.scores.items()]
         return picture, {"figures": figures, "scores": scores}
 
     def _run(self, job: Job) -> None:
@@ -187,7 +185,7 @@ class Lab(ipywidgets.Box):
         picture, parts = job.result
         self.picture = picture
         if job.stopped:
-            messages.insert(0, ["warning", "Stopped early: this is the best model so far."])
+            messages.insert(0, ["warning", "Stopped early. Move a control to start again."])
         if picture.note:
             messages.append(["note", picture.note])
         self.view.show(**parts, messages=messages, outdated=False)
@@ -267,3 +265,9 @@ def _in_words(error: BaseException) -> str:
         return "Stopped before there was a model."
     words = str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
     return words.rstrip(".") + "."
+
+
+def _in_figures(score: float | str) -> str:
+    if isinstance(score, str):
+        return score
+    return "–" if math.isnan(score) else f"{score:.3g}"

@@ -44,7 +44,7 @@ SYSTEM_NOISE = Slider(
 )
 
 _UNIT, _CYCLES = steps(-1, 1, 0.05), steps(0, 0.5, 0.01)
-_BAND = {
+_BAND: dict[str, tuple[str, str, Any]] = {
     "lowest": ("Low frequency", "The lowest frequency, in cycles a step", _CYCLES),
     "highest": ("High frequency", "The highest frequency, in cycles a step", _CYCLES),
 }

@@ -2,6 +2,7 @@
 
 const PATIENCE_MS = 8000; // before another view asks for plotly.js in place of a silent one
 const WHEEL_REST_MS = 250;
+const SCENE_ASPECT = 1.38;
 const CONFIG = {
   displaylogo: false,
   modeBarButtons: [["toImage", "resetViews"]],
@@ -91,6 +92,11 @@ class Figure {
       font: { ...layout.font, color: colors.ink },
       modebar: { bgcolor: "rgba(0,0,0,0)", color: "#8A8A8A", activecolor: colors.ink },
     });
+    if (layout.scene) {
+      // A scene grows with its height alone, so a narrow one would lose its sides.
+      const spare = height - (layout.margin?.t ?? 0) - width / SCENE_ASPECT;
+      layout.margin = { ...layout.margin, b: Math.max(layout.margin?.b ?? 0, spare) };
+    }
     // uirevision alone forgets the last turn of the wheel.
     for (const [key, scene] of this.scenes()) {
       if (layout[key]) layout[key].camera = scene._scene.getCamera();

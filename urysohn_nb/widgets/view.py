@@ -23,7 +23,7 @@ def _plain(value: Any) -> Any:
     if not isinstance(value, np.ndarray | np.generic):
         return str(value)
     if value.dtype.kind == "M":
-        return np.datetime_as_string(value).tolist()
+        return value.astype(str).tolist()
     if value.dtype.kind not in "fiu" or value.ndim == 0 or value.size == 0:
         return value.tolist()
     dtype = "f4" if value.dtype == np.float32 else "f8"
