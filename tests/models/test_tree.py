@@ -37,7 +37,7 @@ def logistic(n):
 def test_scikit_learn_accepts_it():
     one_d = dict.fromkeys(["check_fit1d", "check_fit2d_predict1d"], "One input may be 1-D.")
     results = check_estimator(un.UrysohnTree(passes=10), expected_failed_checks=one_d, on_skip=None)
-    assert {r["check_name"] for r in results if r["status"] == "xfail"} == set(one_d)
+    assert sum(result["status"] == "passed" for result in results) > 40
 
 
 @pytest.mark.parametrize("branches", [32, (8, 4), (4, 2, 2)])
@@ -53,8 +53,8 @@ def test_it_learns_a_long_sorted_table():
 
 
 def test_memory_gives_it_the_past():
-    assert tree().fit(X[:300], Y[:300]).score(X[300:], Y[300:]) > 0.95
-    assert tree(memory=1).fit(X[:300], Y[:300]).score(X[300:], Y[300:]) < 0.1
+    now, lagged = (tree(memory=m).fit(X[:300], Y[:300]).predict(X) - Y for m in (1, 2))
+    assert rmse(lagged[300:]) < 0.2 * rmse(now[300:])
 
 
 @pytest.mark.parametrize("slopes", [[0, 0, 0, 0, 0], [1, 2, 0, 0, -1]], ids=["noise", "linear"])

@@ -1,10 +1,12 @@
 """A tree of Urysohn operators: a learning machine for tables, records and series."""
 
 import math
+import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from sklearn.exceptions import DataConversionWarning
 
 from ..core.progress import progress
 from ..core.records import CHUNK, Records, record_spans
@@ -88,6 +90,9 @@ class UrysohnTree(Forecaster):
         records, rate = checks.as_records(x, y, lengths), checks.rate(self.learning_rate)
         auto = isinstance(self.passes, str) and self.passes == "auto"
         passes = None if auto else checks.whole(self.passes, "passes", 1, ', or "auto"')
+        if np.asarray(y).ndim > 1:  # scikit-learn asks for these words from its regressors
+            message = "A column-vector y was passed when a 1d array was expected"
+            warnings.warn(f"{message}. It is read as one.", DataConversionWarning, stacklevel=2)
         random = _generator(self.random_state)
         tree, input_range = self._start(records, random)
         rows = tree.rows(records)
