@@ -70,7 +70,7 @@ class LabPage:
         self.root.locator("button:visible", has_text=label).click()
 
     def plot(self, name):
-        return self.root.locator(f"[data-figure='{name}']", state="attached")
+        return self.root.locator(f"[data-figure='{name}']")
 
     def plots(self):
         """For each figure's name, its traces as drawn: dicts of type, name, x, y and z."""
