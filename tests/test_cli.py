@@ -2,7 +2,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from contextlib import closing
 
 import nbformat
@@ -11,6 +10,7 @@ import requests
 import websocket
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
+from tools.browser import wait_for_server
 from urysohn_nb import cli, course
 from urysohn_nb.tables import MAX_UPLOAD_BYTES
 
@@ -78,11 +78,7 @@ def launched(source, tmp_path):
     log = tmp_path / "log"
     with log.open("w") as file, subprocess.Popen(command, env=environment, stderr=file) as server:
         try:
-            deadline = time.monotonic() + 120
-            while "is running at" not in log.read_text():
-                assert server.poll() is None and time.monotonic() < deadline, log.read_text()
-                time.sleep(0.2)
-            yield json.loads(next(tmp_path.glob("jpserver-*.json")).read_text())
+            yield wait_for_server(server, tmp_path)
         finally:
             server.terminate()
 

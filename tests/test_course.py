@@ -20,7 +20,7 @@ def chapter(request):
 
 
 def code_cells(notebook):
-    return [cell for cell in notebook.cells if cell.cell_type == "code" and cell.source.strip()]
+    return [cell for cell in notebook.cells if cell.cell_type == "code"]
 
 
 def outputs_with(cell, kind):

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from playwright.sync_api import Browser, Page, sync_playwright
@@ -59,17 +59,20 @@ def jupyterlab(root: Path) -> Iterator[str]:
         with (home / "log").open("w") as log:
             server = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
         try:
-            yield f"http://127.0.0.1:{_port(server, home)}/lab/tree/{{}}?token={token}&reset"
+            port = wait_for_server(server, home)["port"]
+            yield f"http://127.0.0.1:{port}/lab/tree/{{}}?token={token}&reset"
         finally:
             server.terminate()
             server.wait()
 
 
-def _port(server: subprocess.Popen, home: Path) -> int:
+def wait_for_server(server: subprocess.Popen, home: Path) -> dict:
+    """The port and token of a server whose runtime folder is `home`, and its log ``home/log``."""
     deadline = time.monotonic() + _SECONDS_TO_START
     while server.poll() is None and time.monotonic() < deadline:
         if "is running at" in (home / "log").read_text():
-            return json.loads(next(home.glob("jpserver-*.json")).read_text())["port"]
+            with suppress(StopIteration, json.JSONDecodeError):  # not written yet
+                return json.loads(next(home.glob("jpserver-*.json")).read_text())
         time.sleep(0.2)
     raise RuntimeError(f"JupyterLab did not start:\n{(home / 'log').read_text()}")
 

@@ -37,20 +37,22 @@ Shots = dict[tuple[str, int], bytes]  # by cell id and place among the cell's ou
 
 
 def formatted(notebook: NotebookNode) -> NotebookNode:
-    """The code as ``ruff format`` wants it, since ids follow the sources."""
-    command = [sys.executable, "-m", "ruff", "format", "--stdin-filename", "chapter.ipynb"]
+    """The code as ruff would lay it out, since ids follow the sources."""
     text = nbformat.writes(notebook).encode()
-    ruff = subprocess.run(command, input=text, capture_output=True, cwd=course.SOURCE.parent)
-    if ruff.returncode:
-        raise RuntimeError(ruff.stderr.decode())
-    return nbformat.reads(ruff.stdout.decode(), as_version=4)
+    for task in (["format"], ["check", "--select=I", "--fix-only"]):
+        command = [sys.executable, "-m", "ruff", *task, "--stdin-filename=chapter.ipynb"]
+        ruff = subprocess.run(command, input=text, capture_output=True, cwd=course.SOURCE.parent)
+        if ruff.returncode:
+            raise RuntimeError(ruff.stderr.decode())
+        text = ruff.stdout
+    return nbformat.reads(text.decode(), as_version=4)
 
 
 def tidy(notebook: NotebookNode) -> NotebookNode:
     """Keep sources and tags alone, fold checks and solutions, and derive ids from the sources."""
     seen: Counter[str] = Counter()
     cells = []
-    for cell in notebook.cells:
+    for cell in filter(lambda cell: cell.source.strip(), notebook.cells):
         seen[cell.source] += 1
         identity = hashlib.sha256(f"{seen[cell.source]} {cell.source}".encode()).hexdigest()[:8]
         metadata = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
@@ -112,7 +114,7 @@ def with_pictures(notebook: NotebookNode, shots: Shots) -> NotebookNode:
 def build(source: Path) -> NotebookNode:
     """The chapter in `source`, a notebook or a jupytext draft, with fresh outputs."""
     notebook = tidy(formatted(jupytext.read(source)))
-    cells = [cell for cell in notebook.cells if cell.cell_type == "code" and cell.source.strip()]
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
     with tempfile.TemporaryDirectory() as root:
         bare = new_notebook(cells=[new_code_cell(cell.source) for cell in cells], metadata=METADATA)
         nbformat.write(bare, Path(root, "chapter.ipynb"))
