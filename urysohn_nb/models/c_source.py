@@ -154,7 +154,7 @@ def source(model: Model, name: str, program: Program) -> str:
     bodies = [program.init, program.step, program.measured]
     parts = [
         "#ifndef $_DECLARED\n#define $_DECLARED",
-        "/* A value on a grid: the first coefficient that it touches, and the weights from there. */"
+        "/* A value on a grid: the first coefficient that it touches, and the weights. */"
         f"\ntypedef struct {{\n    long first;\n    double weight[{order}];\n}} $_point;",
         "/* All that changes between steps. Use one for each signal that you simulate. */\n"
         + "\n    ".join(["typedef struct {", "int started;", *program.state])

@@ -8,12 +8,12 @@ import numpy as np
 from ...models import checks
 from ...models.dynamic import Simulator
 from ...models.tree import UrysohnTree
-from .search import System, solve
+from .search import REACHED, solve
+from .system import System, without_steps
 
 __all__ = ["Inverse", "invert"]
 
 MOST_VALUES = 20_000_000  # samples times the lags that one input sample acts over
-_REACHED = 0.01  # of the wanted output's swing
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,22 +79,24 @@ def invert(model: Any, y_wanted: Any) -> Inverse:
     wanted = checks.as_output(y_wanted, "y_wanted").astype(float)
     if np.isnan(wanted).all():
         raise ValueError("y_wanted holds no number. Pass the wanted output, one value a sample.")
-    if len(wanted) * system.width > MOST_VALUES:
+    lags = max(system.width, system.feedback.memory if system.feedback else 0)
+    if len(wanted) * lags > MOST_VALUES:
         raise ValueError(
-            f"{len(wanted):,} samples times {system.width:,} lags are past the limit of "
+            f"{len(wanted):,} samples times {lags:,} lags are past the limit of "
             f"{MOST_VALUES:,}. Invert overlapping pieces of y_wanted."
         )
     x = solve(system, wanted)
     y = model.predict(x)
     misses = abs(wanted - y)
     error = float(np.sqrt(np.nanmean(misses**2)))
-    missed = misses > _REACHED * system.scale(wanted)
+    missed = misses > REACHED * system.scale(wanted)
     if missed.any():
         checks.warn(
-            f"The wanted output cannot be reached at {missed.sum()} of {len(y)} samples: the best "
+            f"The wanted output was not reached at {missed.sum()} of {len(y)} samples: the best "
             f"input found in the trained range [{system.low:.4g}, {system.high:.4g}] leaves an RMS "
             f"error of {error:.3g}, and {np.nanmax(misses):.3g} at sample {np.nanargmax(misses)}. "
-            "Ask for a smaller or slower output that starts at rest, or train on a wider range."
+            "Ask for a smaller or slower output that starts at rest, or train on a wider range. "
+            "A constant basis reaches only its steps."
         )
     x, y, wanted = (model._like(y_wanted, values) for values in (x, y, wanted))
     if hasattr(x, "name"):
@@ -113,5 +115,9 @@ def _system(model: Any) -> System:
             f"invert needs a model with one input, and this one has {model.n_features_in_}. "
             "Fit one on the input that you can set."
         )
-    parts = model._tree if isinstance(model, UrysohnTree) else model._operators
-    return System(parts, *model.input_range_[0])
+    if isinstance(model, UrysohnTree):
+        low, high = model.input_range_[0]
+        return System(low, high, [], model._tree)
+    stages = [without_steps(stage) for stage in model._operators]
+    low, high = stages[0].ranges[0]
+    return System(low, high, stages)
