@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -70,9 +71,11 @@ def wait_for_server(server: subprocess.Popen, home: Path) -> dict:
     """The port and token of a server whose runtime folder is `home`, and its log ``home/log``."""
     deadline = time.monotonic() + _SECONDS_TO_START
     while server.poll() is None and time.monotonic() < deadline:
-        if "is running at" in (home / "log").read_text():
-            with suppress(StopIteration, json.JSONDecodeError):  # not written yet
-                return json.loads(next(home.glob("jpserver-*.json")).read_text())
+        # It announces itself, then writes its details, and only then listens.
+        with suppress(StopIteration, json.JSONDecodeError, ConnectionRefusedError):
+            details = json.loads(next(home.glob("jpserver-*.json")).read_text())
+            socket.create_connection(("127.0.0.1", details["port"])).close()
+            return details
         time.sleep(0.2)
     raise RuntimeError(f"JupyterLab did not start:\n{(home / 'log').read_text()}")
 
