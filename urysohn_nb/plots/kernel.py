@@ -135,11 +135,12 @@ def kernel_surface(
     """
     table = _choose(model, name)
     smooth = np.linspace(*table.span, _POINTS)
-    at = smooth
-    if model.basis == "constant":  # two points a cell, just inside its edges, draw true steps
+    at = read_at = smooth
+    if model.basis == "constant":
+        # Steps with upright risers. Plotly would refine a merely steep one into a far finer mesh.
         edges = np.linspace(*table.span, table.levels + 1)
-        at = (edges[:-1, None] + np.diff(edges)[:, None] * [0.01, 0.99]).ravel()
-    fitted = table.values(model, at)
+        at, read_at = np.repeat(edges, 2)[1:-1], np.repeat((edges[:-1] + edges[1:]) / 2, 2)
+    fitted = table.values(model, read_at)
     memory, first = fitted.shape[1], table.first_lag(model)
     means = fitted.mean(axis=0) if at is not smooth else _mean(fitted)
     fitted = fitted - means + means.mean()
@@ -155,7 +156,7 @@ def kernel_surface(
         true_lags = min(first, start) + np.arange(true.shape[1])
 
     poor_at, poor_lag = table.poor_cells(min_samples)
-    poor = fitted[np.abs(at[:, None] - poor_at).argmin(axis=0), poor_lag]
+    poor = fitted[np.abs(read_at[:, None] - poor_at).argmin(axis=0), poor_lag]
     value_label = f"{'past output' if table.index is None else 'input'} {table.name}"
     output_label = f"part of {model.output_name_}"
     if title is None:
