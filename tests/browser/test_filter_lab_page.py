@@ -15,7 +15,8 @@ def wait_for_the_surface_of(lab, **state):
 
 
 def eye(lab):
-    return [lab.plot("kernel").evaluate(CAMERA)[side] for side in "xyz"]
+    position = lab.plot("kernel").evaluate(CAMERA)
+    return [position[side] for side in "xyz"]
 
 
 def test_drag_play_pause_and_rotate(open_lab):
@@ -33,18 +34,21 @@ def test_drag_play_pause_and_rotate(open_lab):
     lab.until(lambda: not surface(lab).any())
     lab.click("Play")
     lab.until(lambda: surface(lab).any())
-
-    before = eye(lab)
-    lab.plot("kernel").hover()
-    box = lab.plot("kernel").bounding_box()
-    lab.page.mouse.down()
-    lab.page.mouse.move(box["x"] + 0.8 * box["width"], box["y"] + 0.6 * box["height"], steps=4)
-    lab.page.mouse.up()
     lab.click("Pause")
     lab.until(lab.root.get_by_text("Play", exact=True).count)
     learned = float(lab.readout("Record learned (%)"))
     assert 0 < learned < 100
     wait_for_the_surface_of(lab, learning_rate=1, learned=learned)
+
+    before = eye(lab)
+    lab.click("Play")  # so that frames arrive during the rotation
+    lab.plot("kernel").hover()
+    box = lab.plot("kernel").bounding_box()
+    lab.page.mouse.down()
+    lab.page.mouse.move(box["x"] + 0.8 * box["width"], box["y"] + 0.6 * box["height"], steps=4)
+    lab.page.mouse.up()
+    lab.click("Reset")
+    lab.until(lambda: not surface(lab).any())
     rotated = eye(lab)
     assert not np.allclose(rotated, before, atol=0.2)
 

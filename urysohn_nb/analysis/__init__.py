@@ -14,6 +14,7 @@ from .clipping import unclip
 from .correlations import Residuals, residuals
 from .diagnosis import Finding, diagnose
 from .drift import detrend
+from .identify import Identification
 from .responses import KernelSlices, StepResponses, kernel_slices, step_responses
 from .sampling import Decimated, decimate
 from .scores import Comparison, compare, fit_percent, rmse
@@ -23,6 +24,7 @@ __all__ = [
     "Coverage",
     "Decimated",
     "Finding",
+    "Identification",
     "KernelSlices",
     "Residuals",
     "StepResponses",

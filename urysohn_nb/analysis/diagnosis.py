@@ -9,7 +9,7 @@ import numpy as np
 from ..core.records import Records
 from ..models.base import Names
 from .clipping import clipped_limits
-from .drift import find_trend, refitted_trend
+from .drift import find_trend, steady_fit
 from .logs import as_log, distinct
 from .loop import reaction
 from .sampling import spare_factor
@@ -89,7 +89,7 @@ def _oversampling(log: Records, lengths: str) -> Iterator[Finding]:
 def _closed_loop(log: Records, fitted: np.ndarray, names: Names) -> Iterator[Finding]:
     for column, name in enumerate(names.inputs):
         found = reaction(log, fitted, column)
-        if found.chance < _CHANCE and found.share > 0.03 and found.share_of_input > 0.002:
+        if found.chance < _CHANCE and found.share > 0.01 and found.share_of_input > 0.002:
             yield Finding(
                 "closed_loop",
                 f"The residuals correlate with future values of {name!r}: they foretell "
@@ -124,8 +124,8 @@ def diagnose(x: Any, y: Any, fitted: Any = None, lengths: Any = None) -> list[Fi
     if limits:
         findings.append(_clipping(log.y, names.output, limits))
     sound = replace(log, y=np.where(np.isin(log.y, list(limits.values())), np.nan, log.y))
-    fitted, trend = refitted_trend(sound) if fitted is None else (fitted, find_trend(sound, fitted))
-    spread = np.nanstd(log.y)
+    fitted = steady_fit(sound) if fitted is None else fitted
+    trend, spread = find_trend(sound, fitted), np.nanstd(log.y)
     if trend.chance < _CHANCE and trend.share > 0.1 and trend.values.std() > 0.02 * spread:
         size = np.ptp(trend.values)
         findings.append(

@@ -10,13 +10,14 @@ from scipy.special import fdtrc
 from ..core.records import Records, record_spans
 from ..models import checks
 from .correlations import standardised
-from .logs import as_log, bridged, like, quick_fit
+from .logs import ages, as_log, bridged, like, quick_fit
 from .scores import as_fitted
 
 _DEGREE = 3
 _REFERENCE_DEGREE = 20  # the waves above a trend's degree show how much slow noise there is
 _ROWS = 20_000
-_NOISE_MEMORY = 30  # samples; what forgets faster than this is noise, not drift
+_SLOW = 3.0 ** np.arange(6)  # time constants, in samples
+_NOISE_MEMORY = 15  # samples; what forgets faster than this is noise, not drift
 
 
 @dataclass(frozen=True)
@@ -29,16 +30,19 @@ class Trend:
 
 
 def _explanations(log: Records, fitted: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """What a model may have missed of the input's effect: a scale, a curve, a slower response."""
+    """What a model may have missed: the start-up, a scale, a curve or a slower response."""
     from scipy.signal import lfilter  # slow to import
 
-    columns = [np.ones(len(rows))]
-    for signal in (fitted, *log.x.T) if log.x.size else ():
+    longest, age = log.lengths.max(), ages(log.lengths)[rows]
+    columns = [np.ones(len(rows)), np.exp(-age / min(longest / 12, 30))]
+    if log.x.size:
+        columns += [standardised(fitted[rows]) ** power for power in (1, 2, 3)]
+    for signal in log.x.T:
         signal = standardised(bridged(signal))
-        columns += [signal[rows] ** power for power in (1, 2, 3)]
-        for samples in 4.0 ** np.arange(1, 7):
-            if samples < log.lengths.max() / 10:
-                columns.append(lfilter([1 / samples], [1, 1 / samples - 1], signal)[rows])
+        columns += [signal[rows] ** power for power in (2, 3)]
+        # Much slower responses than these could mimic any drift.
+        for samples in _SLOW[_SLOW <= max(longest / 20, min(longest / 5, 27))]:
+            columns.append(lfilter([1 / samples], [1, 1 / samples - 1], signal)[rows])
     return np.column_stack(columns)
 
 
@@ -83,23 +87,19 @@ def find_trend(log: Records, fitted: np.ndarray, degree: int = _DEGREE) -> Trend
     if len(faster) < 5 or len(slow) < 2:
         return Trend(values, gain / len(rows), 1.0)
     # Coloured noise is weaker in the faster waves than in the slow ones: allow for that.
-    rest = table @ both - values[rows] / scale
-    memory = min(2 * rest.var() / max(np.diff(rest).var(), 1e-300), _NOISE_MEMORY / stride)
-    turn = np.pi * memory * len(shapes) / len(rows)
+    turn = np.pi * _NOISE_MEMORY * len(shapes) / (stride * len(rows))
     orders = np.concatenate([degree + 1 + np.arange(len(part)) for part in high])
     noise = np.mean((faster @ both) ** 2 * (1 + (turn * orders) ** 2)) / (1 + turn**2)
     ratio = max(gain, 0) / (len(slow) - 1) / max(noise, 1e-300)
     return Trend(values, gain / len(rows), float(fdtrc(len(slow) - 1, len(faster), ratio)))
 
 
-def refitted_trend(log: Records, degree: int = _DEGREE) -> tuple[np.ndarray, Trend]:
-    """A quick fit and the trend beside it. A drift spoils the fit, so they are found in turns."""
-    level = log.y
-    for _ in range(3):
-        fitted = quick_fit(replace(log, y=level))
-        trend = find_trend(log, fitted, degree)
-        level = log.y - trend.values
-    return fitted, trend
+def steady_fit(log: Records, degree: int = _DEGREE, rounds: int = 1) -> np.ndarray:
+    """A quick fit that a drift does not spoil: the trend and the fit are found in turns."""
+    fitted = np.zeros(len(log))
+    for _ in range(rounds):
+        fitted = quick_fit(replace(log, y=log.y - find_trend(log, fitted, degree).values))
+    return fitted
 
 
 def detrend(
@@ -122,7 +122,5 @@ def detrend(
     if np.count_nonzero(~np.isnan(log.y)) < 40:
         raise ValueError("y has too few samples to show a drift. Pass 40 or more.")
     if fitted is None or x is None:
-        trend = refitted_trend(log, degree)[1]
-    else:
-        trend = find_trend(log, as_fitted(fitted, len(log)), degree)
-    return like(y, log.y - trend.values)
+        fitted = steady_fit(log, degree, rounds=3)
+    return like(y, log.y - find_trend(log, as_fitted(fitted, len(log)), degree).values)

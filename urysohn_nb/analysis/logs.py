@@ -38,6 +38,11 @@ def bridged(values: np.ndarray) -> np.ndarray:
     return np.interp(np.arange(len(values)), known, values[known])
 
 
+def ages(lengths: np.ndarray) -> np.ndarray:
+    """Each sample's place in its record."""
+    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+
+
 def distinct(values: np.ndarray) -> np.ndarray:
     return np.unique(values[~np.isnan(values)])
 
@@ -67,5 +72,4 @@ def quick_fit(log: Records) -> np.ndarray:
         raise KeyboardInterrupt
     records = np.split(x, np.cumsum(log.lengths[:-1]))
     fitted = np.concatenate([drive(solution.stages[0], record) for record in records])
-    age = np.arange(len(log)) - np.repeat(np.cumsum(log.lengths) - log.lengths, log.lengths)
-    return np.where(age < memory - 1, np.nan, fitted)
+    return np.where(ages(log.lengths) < memory - 1, np.nan, fitted)

@@ -12,6 +12,7 @@ from scipy.special import chdtrc
 
 from ..core.records import Records
 from .correlations import standardised
+from .logs import distinct
 
 _ROWS = 20_000
 _ERROR_LAGS = 4
@@ -34,6 +35,13 @@ def _period(signal: np.ndarray, shortest: int) -> int:
     return shortest + int(alike.argmax()) if len(alike) and alike.max() > 0.3 * len(changes) else 0
 
 
+def _usual_moves(x: np.ndarray, moves: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """How often a switch moves, when it has stood at this value for this long."""
+    since = np.maximum.accumulate(np.where(moves, np.arange(len(x)), 0))[rows - 1]
+    state = 3 * (rows - since) + np.unique(x[rows - 1], return_inverse=True)[1]
+    return np.bincount(state, x[rows] - x[rows - 1])[state] / np.bincount(state)[state]
+
+
 def reaction(log: Records, fitted: np.ndarray, column: int) -> Reaction:
     """Test one input."""
     lags = int(np.clip(len(log) // (30 * log.x.shape[1]), _ERROR_LAGS + 2, 24))
@@ -47,15 +55,19 @@ def reaction(log: Records, fitted: np.ndarray, column: int) -> Reaction:
         return np.convolve(gaps, np.r_[0, np.ones(count)])[: len(gaps)] == 0
 
     usable = complete(missing[:-2].any(axis=0), lags) & complete(missing[-1], _ERROR_LAGS)
-    # Where an input holds still there is no reaction to see, only the rhythm of its steps.
-    rows = np.flatnonzero(usable & (np.abs(np.diff(raw, prepend=np.nan)) > 0))[:_ROWS]
+    # Where an input holds still there is no reaction to see, only the rhythm of its steps. But a
+    # switch has only its timing to show, so there that rhythm joins what the input's past tells.
+    moves, switch = np.abs(np.diff(raw, prepend=np.nan)) > 0, len(distinct(raw)) <= 3
+    rows = np.flatnonzero(usable & ~missing[column] & (moves | switch))[:_ROWS]
 
     def past(signal: np.ndarray, count: int) -> np.ndarray:
         return signal[rows[:, None] - np.arange(1, count + 1)]
 
     own = [np.ones((len(rows), 1)), past(signals[-2], _ERROR_LAGS)]
     own += [past(signal, lags) for signal in signals[:-2]]
-    own += [past(x, 2) ** 2, past(x, 2) ** 3]
+    own += [past(x, 2) ** 2, past(x, 2) ** 3, past(x, 1) * rows[:, None] / len(x)]
+    if switch:
+        own.append(_usual_moves(x, moves, rows)[:, None])
     if period := _period(raw, lags):
         own.append(x[(rows - period) % len(x), None] * (rows >= period + lags)[:, None])
     known = np.hstack(own)

@@ -11,9 +11,9 @@ from ..models import checks
 from .correlations import standardised
 from .logs import as_log, bridged, like
 
-_HEAVY = 10  # times the sampling rate that the signals need
+_HEAVY = 15  # times the sampling rate that the signals need
 _FEWEST_LEFT = 200
-_LOST_OF_X, _LOST_OF_Y = 0.02, 0.001  # shares of the power that may lie above a signal's band
+_LOST_OF_X, _LOST_OF_Y = 0.1, 0.001  # shares of the power that may lie above a signal's band
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,7 +50,7 @@ def _band(signal: np.ndarray, lost: float) -> float:
 def spare_factor(log: Records) -> tuple[int, float]:
     """By how much a heavily oversampled log can be decimated (else 1), and its signals' band."""
     most = len(log) // len(log.lengths) // _FEWEST_LEFT
-    band = _band(log.y, _LOST_OF_Y) if most >= _HEAVY // 2 else 0.5
+    band = _band(log.y, _LOST_OF_Y) if most >= 5 else 0.5
     for column in log.x.T:
         if 0 < band <= 0.5 / _HEAVY:
             band = max(band, _band(column, _LOST_OF_X))

@@ -32,26 +32,26 @@ def watching(watcher: Watcher) -> Iterator[None]:
 
 
 @contextmanager
-def progress(label: str) -> Iterator[Callable[[float], None]]:
+def progress(label: str, bar: bool = True) -> Iterator[Callable[[float], None]]:
     """Yield ``report(share_done)``. Work nested inside repeats the outer share: one bar shows."""
     started = time.monotonic()
     outer = _watcher.get()
-    bar: Any = None
+    shown: Any = None
     done = 0.0
 
     def report(share: float) -> None:
-        nonlocal bar, done
+        nonlocal shown, done
         done = share
         if outer is not None:
             outer(label, share)
-        elif bar is not None:
-            bar.update(share - bar.n)
-        elif bars_wanted() and time.monotonic() - started > _SECONDS_BEFORE_BAR:
+        elif shown is not None:
+            shown.update(share - shown.n)
+        elif bar and bars_wanted() and time.monotonic() - started > _SECONDS_BEFORE_BAR:
             from tqdm.auto import tqdm  # loads ipywidgets in a notebook, so not at import
 
             layout = "{l_bar}{bar}| {elapsed}"
-            bar = tqdm(desc=label, total=1.0, initial=share, leave=False, bar_format=layout)
-            cleanup.callback(bar.close)
+            shown = tqdm(desc=label, total=1.0, initial=share, leave=False, bar_format=layout)
+            cleanup.callback(shown.close)
 
     with ExitStack() as cleanup, watching(lambda _label, _share: report(done)):
         yield report

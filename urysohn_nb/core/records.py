@@ -70,10 +70,25 @@ class Records:
             np.concatenate([np.diff(cut) for cut in cuts]),
         )
 
-    def excerpt(self, samples: int, stretches: int = 4) -> "Records":
-        """About ``samples`` samples in evenly spread stretches; everything, if little is saved."""
+    def excerpt(self, samples: int) -> "Records":
+        """About ``samples`` samples: a lively stretch from each quarter of the whole.
+
+        It grows until every signal varies in it, and is the whole when that would save little.
+        """
         if len(self) < 1.5 * samples:
             return self
-        length = samples // stretches
-        starts = np.linspace(0, len(self) - length, stretches).astype(int)
-        return self.select([(start, start + length) for start in starts])
+        length, quarter = samples // 4, len(self) // 4
+        offsets = np.linspace(0, quarter - length, min(quarter // length, 8)).astype(int)
+        spans = [
+            max(((start, start + length) for start in index * quarter + offsets), key=self._life)
+            for index in range(4)
+        ]
+        part = self.select(spans)
+        varies = all(np.fmin.reduce(c) < np.fmax.reduce(c) for c in (*part.x.T, part.y))
+        return part if varies else self.excerpt(2 * samples)
+
+    def _life(self, span: tuple[int, int]) -> float:
+        """How much the output moves in a stretch, gaps apart."""
+        x, y = self.x[slice(*span)], self.y[slice(*span)]
+        y = y[~(np.isnan(y) | np.isnan(x).any(axis=1))].astype(float)
+        return float(y.var() * len(y)) if len(y) else 0.0

@@ -55,14 +55,20 @@ def respond(
     operator: Operator, x: np.ndarray, known: np.ndarray | None = None, before: float = np.nan
 ) -> np.ndarray:
     """The free run. With feedback, the output is ``known`` wherever that is a number."""
-    out = drive(operator, x)
+    return feed_back(operator, drive(operator, x), known, before)
+
+
+def feed_back(
+    operator: Operator, out: np.ndarray, known: np.ndarray | None, before: float = np.nan
+) -> np.ndarray:
+    """Turn a `drive` into the free run, in place."""
     if operator.feedback is None:
         return out
     grid, lags = operator.feedback.grids[0], operator.feedback.memory
-    state = np.full(lags + len(x), operator.rest if np.isnan(before) else before)
+    state = np.full(lags + len(out), operator.rest if np.isnan(before) else before)
     swing = np.fmax.reduce(out, initial=-np.inf) - np.fmin.reduce(out, initial=np.inf)
     limit = DIVERGED * max(grid.high - grid.low, swing)
-    known = np.full(len(x), np.nan) if known is None else known
+    known = np.full(len(out), np.nan) if known is None else known
     table = operator.tables[-1]
     sample = simulate.run_free(
         out, known, state, operator.rest, limit, table, grid.low, grid.step, grid.lanes
@@ -79,7 +85,6 @@ def respond_ahead(operator: Operator, x: np.ndarray, y: np.ndarray, steps: int) 
         return out
     grid = operator.feedback.grids[0]
     measured = np.pad(np.asarray(y, float), (operator.feedback.memory, 0), mode="edge")
-    out = simulate.run_ahead(
+    return simulate.run_ahead(
         out, measured, steps, operator.tables[-1], grid.low, grid.step, grid.lanes
     )
-    return out

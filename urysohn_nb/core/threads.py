@@ -1,11 +1,15 @@
-"""Chunks of a long record on several threads, with results in order."""
+"""Threads, used so that no result depends on how many there are."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import TypeVar
 
 import numba
+from threadpoolctl import ThreadpoolController
 
 from .records import CHUNK
 
@@ -31,3 +35,27 @@ def map_chunks(
                 yield pending.popleft().result()
         for future in pending:
             yield future.result()
+
+
+_blas = cache(ThreadpoolController)
+_blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), 0
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS rounds differently on several threads, and gains little on matrices of our size.
+
+    The limit is global, so it is lifted only when the last of any overlapping fits ends.
+    """
+    global _blas_users
+    with _blas_lock:
+        if _blas_users == 0:
+            _blas_limit.enter_context(_blas().limit(limits=1, user_api="blas"))
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if _blas_users == 0:
+                _blas_limit.close()

@@ -2,6 +2,9 @@
 
 import numbers
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -14,8 +17,22 @@ from ..core.records import Records, chunk_spans
 LARGEST_VALUE = 1e100
 
 
+_silent = ContextVar("silent", default=False)
+
+
 def warn(message: str) -> None:
-    warnings.warn(message, UserWarning, stacklevel=4)
+    if not _silent.get():
+        warnings.warn(message, UserWarning, stacklevel=4)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """No warnings of ours in this thread. `warnings.catch_warnings` would hush every thread."""
+    token = _silent.set(True)
+    try:
+        yield
+    finally:
+        _silent.reset(token)
 
 
 def _place(name: str, index: Any) -> str:

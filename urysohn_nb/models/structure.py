@@ -41,15 +41,21 @@ def as_ranges(value: Any, name: str, signals: int) -> np.ndarray:
     return np.broadcast_to(ranges, (signals, 2)).copy()
 
 
-def _ranges(given: Any, setting: str, values: np.ndarray, name: str) -> np.ndarray:
+def varying_range(values: np.ndarray, name: str) -> np.ndarray:
+    """Each column's lowest and highest value, which must differ."""
     seen = checks.value_range(values, name)
     for column in np.flatnonzero(~(seen[:, 0] < seen[:, 1])):
         place = f"Column {column} of {name}" if len(seen) > 1 else name
         state = "all NaN" if np.isnan(seen[column, 0]) else f"constant at {seen[column, 0]:g}"
         raise ValueError(
-            f"{place} is {state} over its {len(values)} sample(s), so its effect cannot be "
-            "learned. Use a record in which it varies, or leave it out."
+            f"{place} is {state} over its {len(values)} sample(s), so nothing can be learned "
+            "from it. Use a record in which it varies, or leave it out."
         )
+    return seen
+
+
+def _ranges(given: Any, setting: str, values: np.ndarray, name: str) -> np.ndarray:
+    seen = varying_range(values, name)
     if given is None:
         return seen
     ranges = as_ranges(given, setting, len(seen))

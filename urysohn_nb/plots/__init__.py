@@ -9,6 +9,7 @@ from urysohn_nb.plots.checks import (
 )
 from urysohn_nb.plots.kernel import kernel_surface
 from urysohn_nb.plots.lines import learning_curve, line_chart, signals
+from urysohn_nb.plots.ranking import ranking
 
 __all__ = [
     "comparison",
@@ -18,6 +19,7 @@ __all__ = [
     "learning_curve",
     "line_chart",
     "residual_correlations",
+    "ranking",
     "signals",
     "step_curves",
 ]

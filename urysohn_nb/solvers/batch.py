@@ -6,6 +6,7 @@ import numpy as np
 
 from ..core.operator import Operator
 from ..core.progress import progress
+from ..core.threads import one_blas_thread
 from .coordinates import Coordinates
 from .normal import Sums
 from .smoothing import Penalised, first_weights
@@ -24,7 +25,7 @@ class Solution:
 
 
 def _in_modes(sums: Sums, coordinates: Coordinates) -> tuple[np.ndarray, np.ndarray]:
-    kept = np.flatnonzero(coordinates.columns(0) >= 0)
+    kept = np.flatnonzero(coordinates.columns[0] >= 0)
     normal = np.empty((coordinates.size, coordinates.size))
     normal[:-1, :-1] = sums.normal[kept][:, kept]
     normal[-1] = normal[:, -1] = np.append(sums.coverage[kept], sums.rows)
@@ -34,6 +35,7 @@ def _in_modes(sums: Sums, coordinates: Coordinates) -> tuple[np.ndarray, np.ndar
     return coordinates.reduce_normal(normal), coordinates.reduce(correlation)
 
 
+@one_blas_thread()
 def solve(operator: Operator, sums: Sums, wanted: np.ndarray) -> Solution:
     """``wanted`` holds two smoothing weights for each term; NaN ones are chosen from the data."""
     coordinates = Coordinates([operator])

@@ -1,4 +1,4 @@
-"""The free-run error of operators in series, and its derivatives. A lone operator is a chain of one."""
+"""The free-run error of operators in series, and its derivatives."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from ..compiled import sensitivities
 from ..compiled.cooccurrence import add_coverage
 from ..core.operator import Operator
 from ..core.records import chunk_spans
-from ..core.response import drive, respond
+from ..core.response import drive, feed_back
 from .coordinates import Coordinates
 
 _BLOCK = 1024
@@ -49,11 +49,8 @@ class Run:
         return self.signals[stage][-1, self.live[stage]]
 
 
-def _seeded(stage: Operator, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _seeded(blind: np.ndarray, y: np.ndarray, lags: int) -> np.ndarray:
     """Rows in and after a gap, where the measured output stands in until the run has a past."""
-    assert stage.feedback is not None
-    blind = np.isnan(drive(stage, x))
-    lags = stage.feedback.memory
     return blind | maximum_filter1d(
         blind & np.isnan(y), lags + 1, mode="constant", origin=lags // 2
     )
@@ -64,10 +61,10 @@ def simulate(stages: list[Operator], joined: np.ndarray) -> Run:
     x, y = joined[:-1], joined[-1]
     signals, live = [], []
     for index, stage in enumerate(stages, 1):
-        seeded = np.zeros(len(y), bool)
+        out, seeded = drive(stage, x.T), np.zeros(len(y), bool)
         if stage.feedback and index == len(stages):
-            seeded = _seeded(stage, x.T, y)
-        out = respond(stage, x.T, np.where(seeded, y, np.nan) if stage.feedback else None)
+            seeded = _seeded(np.isnan(out), y, stage.feedback.memory)
+        out = feed_back(stage, out, np.where(seeded, y, np.nan) if stage.feedback else None)
         signals.append(np.vstack([x, np.where(np.isnan(out), stage.rest, out)]))
         live.append(~(np.isnan(out) | seeded))
         x = out[None]
@@ -80,7 +77,6 @@ def jacobian_blocks(run: Run, coordinates: Coordinates) -> Iterator[tuple[slice,
     lead, samples = total_reach(run.stages), len(run.errors)
     rows = min(_BLOCK, samples - lead)
     buffers = [np.zeros((lead + rows, constant + 1)) for constant in coordinates.constants]
-    columns = [coordinates.columns(index) for index in range(len(run.stages))]
     for start in range(lead, samples, rows):
         stop = min(start + rows, samples)
         for index, stage in enumerate(run.stages):
@@ -89,7 +85,9 @@ def jacobian_blocks(run: Run, coordinates: Coordinates) -> Iterator[tuple[slice,
             out[lead:] = 0.0
             signals, live = run.signals[index][:, start - lead : stop], run.live[index][start:stop]
             cells, weights, layout, _ = stage.locate(signals)
-            sensitivities.add_own(cells, weights, layout, columns[index], live, lead, out[lead:])
+            sensitivities.add_own(
+                cells, weights, layout, coordinates.columns[index], live, lead, out[lead:]
+            )
             sources = [(0, buffers[index - 1])] if index else []
             for which, source in [*sources, (-1, out)] if stage.feedback else sources:
                 term = stage.terms[which]

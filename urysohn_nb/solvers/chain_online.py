@@ -31,7 +31,7 @@ def _by_cell(run: Run, coordinates: Coordinates, rows: np.ndarray) -> list[np.nd
     ).T
     parts = []
     for index, stage in enumerate(run.stages):
-        parts.append(pinned[coordinates.columns(index)])
+        parts.append(pinned[coordinates.columns[index]])
         for table in stage.split(parts[-1]):
             table[:, 0] = pinned[coordinates.constants[index]] - table[:, 1:].sum(axis=1)
     return parts

@@ -46,7 +46,6 @@ class Coordinates:
     """The modes of operators in series: each one's terms, then its constant."""
 
     def __init__(self, stages: list[Operator]) -> None:
-        self._stages = stages
         self._modes: list[list[_TermModes]] = []
         self.constants: list[int] = []
         self.size = 0
@@ -58,6 +57,7 @@ class Coordinates:
             self.constants.append(self.size)
             self.size += 1
         self._all = [modes for stage in self._modes for modes in stage]
+        self.columns = list(map(self._columns, stages, self._modes))
         self.spans = [modes.span for modes in self._all]
         # Two rows for each term: the penalty on each mode along levels, and along lags.
         self.roughness = np.zeros((2 * len(self._all), self.size))
@@ -65,12 +65,11 @@ class Coordinates:
             along = np.broadcast_arrays(modes.level_bends, modes.lag_bends[:, None])
             self.roughness[2 * index : 2 * index + 2, modes.span] = np.reshape(along, (2, -1))
 
-    def columns(self, stage: int) -> np.ndarray:
+    @staticmethod
+    def _columns(stage: Operator, terms: list[_TermModes]) -> np.ndarray:
         """The pinned coordinate of each cell of a stage's table; -1 for each lag's first cell."""
-        columns = np.full(len(self._stages[stage].table), -1)
-        for table, modes in zip(
-            self._stages[stage].split(columns), self._modes[stage], strict=True
-        ):
+        columns = np.full(len(stage.table), -1)
+        for table, modes in zip(stage.split(columns), terms, strict=True):
             table[:, 1:] = np.arange(modes.span.start, modes.span.stop).reshape(len(table), -1)
         return columns
 
@@ -98,6 +97,6 @@ class Coordinates:
         table = np.concatenate(
             [_rotate(m.lag_vectors, m.level_vectors, position[m.span]) for m in self._modes[stage]]
         )
-        first_cells = table[self.columns(stage) < 0]
+        first_cells = table[self.columns[stage] < 0]
         table += (position[self.constants[stage]] - first_cells.sum(axis=0)) / len(first_cells)
         return table

@@ -1,4 +1,4 @@
-"""The normal equations of one operator, in time linear in its memory and space free of the record."""
+"""The normal equations of one operator, in space that does not grow with the record."""
 
 from dataclasses import dataclass
 

@@ -7,6 +7,7 @@ import numpy as np
 from ..core.operator import Operator
 from ..core.progress import progress
 from ..core.records import Records
+from ..core.threads import one_blas_thread
 from .batch import Solution
 from .chain import total_reach
 from .levenberg import Descent
@@ -23,15 +24,13 @@ def _first_excerpt(stages: list[Operator], records: Records) -> int:
     while samples < len(records):
         excerpt, runs = records.excerpt(samples), stages[0].runs
         complete = sum(np.diff(runs(part)).sum() for part in excerpt.chunks(stages[0].reach))
-        if (
-            complete > samples / 2
-            and (np.nanmax(excerpt.x, axis=0) > np.nanmin(excerpt.x, axis=0)).all()
-        ):
+        if complete > samples / 2:
             break
         samples *= 2
     return samples
 
 
+@one_blas_thread()
 def race(stages: list[Operator], records: Records, starts: Starts, iterations: int) -> Solution:
     """Fit operators shaped like ``stages``. ``starts`` is given joined signals."""
     lead, samples = total_reach(stages), _first_excerpt(stages, records)

@@ -1,19 +1,11 @@
 """Each model as the named fields of a saved file, and back. docs/deploying.md lists them."""
 
+import io
 import os
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import IO, Any
 
-import numpy as np
-
 from ...core.curve import MOST_BLOCKS, Curve
-from ...core.operator import Operator
-from ...solvers.chain import total_reach
-from ...solvers.chain_online import BLOCK, ChainStream
-from ...solvers.online import Stream
-from ...solvers.tree import Trained, Tree
-from .. import checks, structure
 from ..base import Model, Names
 from ..cascade import Cascade
 from ..tree import UrysohnTree
@@ -33,6 +25,8 @@ _KINDS: dict[str, tuple[Any, Any, Any]] = {
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise ValueError(f"save takes a path, such as 'model.npz'; got {path!r:.40}.")
     kind, pack, _ = next(entry for entry in _KINDS.values() if isinstance(model, entry[0]))
     names, curve = model._names, model._curve
     try:
@@ -64,9 +58,10 @@ def load(path: str | os.PathLike[str] | IO[bytes]) -> Any:
     array([1.5])
     """
     named = isinstance(path, str | os.PathLike)
-    if not named and not hasattr(path, "read"):
+    if not named and (isinstance(path, io.TextIOBase) or not hasattr(path, "read")):
         raise ValueError(
-            f"load takes a path or an open file; got {path!r:.40}. Wrap bytes in io.BytesIO."
+            f'load takes a path or a file opened with "rb"; got {path!r:.40}. '
+            "Wrap bytes in io.BytesIO."
         )
     with open(path, "rb") if isinstance(path, str | os.PathLike) else nullcontext(path) as file:
         try:

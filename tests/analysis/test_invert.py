@@ -1,0 +1,170 @@
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import lsq_linear
+from scipy.signal import lfilter
+from sklearn.exceptions import NotFittedError
+
+import urysohn_nb as un
+from tests.models.exported import any_model
+from urysohn_nb import Cascade, Urysohn, UrysohnTree
+from urysohn_nb.analysis.invert import bands
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
+
+X = np.random.default_rng(0).uniform(-1, 1, 3000)
+BENT = np.tanh(1.5 * X) + 0.2 * X**2
+DISTORTED = un.plants.Distorting().respond(X)
+TIME = np.arange(600)
+SMOOTH = 0.6 * np.sin(0.05 * TIME) + 0.3 * np.sin(0.013 * TIME)
+ROUGH = np.random.default_rng(1).uniform(-0.9, 0.9, 600)
+
+CASES = {
+    "linear": (Urysohn(6, 16), DISTORTED),
+    "cubic": (Urysohn(6, 16, basis="cubic"), DISTORTED),
+    "constant": (Urysohn(6, 32, basis="constant"), DISTORTED),
+    "weak lag 0": (Urysohn(4, 12), lfilter([0.02, 1, 0.4, 0.1], 1, BENT)),
+    "non-minimum phase": (Urysohn(3, 12), lfilter([1, -2.5, 1], 1, BENT)),
+    "delay": (Urysohn(2, 12, delay=7), lfilter([0] * 7 + [1, 0.5], 1, BENT)),
+    "delay inside the kernel": (Urysohn(9, 12), lfilter([0] * 7 + [1, 0.5], 1, BENT)),
+    "low-pass": (Urysohn(12, 12), lfilter(np.hanning(14)[1:-1], 1, BENT)),
+    "high-pass": (Urysohn(2, 12), lfilter([1, -1], 1, BENT)),
+    "resonance": (Urysohn(1, 8, delay=1, feedback=2), lfilter([0, 0.1], [1, -1.8, 0.95], BENT)),
+    "even": (Urysohn(2, 12), lfilter([1, 0.5], 1, X**2)),
+    "folded": (Urysohn(2, 24), lfilter([1, 0.5], 1, np.sin(5 * X) * (1 + 0.5 * X))),
+    "dead zone": (Urysohn(2, 21), lfilter([1, 0.5], 1, X - X.clip(-0.4, 0.4))),
+    "cascade": (
+        Cascade([Urysohn(3, 2), Urysohn(1, 12), Urysohn(2, 2, delay=1)], iterations=10),
+        lfilter([0, 1, 0.6], 1, np.tanh(lfilter([0.3, 1, 0.5], 1, X))),
+    ),
+    "feedback in a first stage": (
+        Cascade([Urysohn(1, 2, feedback=1), Urysohn(1, 12)], iterations=10),
+        np.tanh(lfilter([0.4], [1, -0.8], X)),
+    ),
+    "tree": (UrysohnTree(8, memory=4, passes=10, random_state=0), DISTORTED),
+}
+
+
+def rms(values):
+    return np.sqrt(np.mean(np.square(values)))
+
+
+@pytest.fixture(scope="module")
+def model():
+    return Urysohn(6, 16, basis="cubic", sample_time=0.5).fit(X, DISTORTED)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_an_output_that_the_model_can_give_is_reached(name):
+    model = CASES[name][0].fit(X, CASES[name][1])
+    for x in (SMOOTH, ROUGH):
+        wanted = model.predict(x)
+        result = un.invert(model, wanted)
+        assert (model.predict(result) == result.y).all()  # which warns outside the trained range
+        assert result.error == pytest.approx(rms(wanted - result.y))
+        assert result.error < 1e-3 * np.ptp(wanted)
+
+
+def test_it_straightens_the_true_plant_twentyfold():
+    plant, wanted = un.plants.Distorting(), 0.8 * np.sin(np.arange(20_000) / 20)
+    model = Urysohn(6, 16, basis="cubic").fit(X, un.plants.Distorting(noise=0.01).respond(X))
+    plain = plant.respond(wanted)
+    # Gain and offset are not distortion, so the plain run is forgiven both.
+    distortion = rms(np.polyval(np.polyfit(plain, wanted, 1), plain) - wanted)
+    assert rms(plant.respond(un.invert(model, wanted)) - wanted) < distortion / 20
+
+
+def test_out_of_reach_it_warns_and_matches_bounded_least_squares():
+    model = Urysohn(3, 2, input_range=(-1, 1)).fit(X, lfilter([0.3, 1, -0.5], 1, X))
+    wanted = 3 * ROUGH[:100]
+    with pytest.warns(UserWarning, match=r"not reached at \d+ of 100 samples.*\[-1, 1\]"):
+        result = un.invert(model, wanted)
+    matrix = np.transpose([model.predict(pulse) for pulse in np.eye(100)])
+    assert result.error == pytest.approx(rms(lsq_linear(matrix, wanted, (-1, 1)).fun), rel=0.01)
+
+
+def test_one_sample_out_of_reach_is_pointed_out(model):
+    wanted = 0.5 * np.sin(np.arange(20_000) / 20)
+    wanted[1234] = 2
+    with pytest.warns(UserWarning, match="at sample 1234"):
+        result = un.invert(model, wanted)
+    assert abs(result.y - wanted)[1260:].max() < 1e-3
+
+
+@pytest.mark.parametrize("feedback", [0, 1])
+def test_nan_means_any_output(feedback):
+    model = Urysohn(3, 8, feedback=feedback).fit(X, DISTORTED)
+    wanted = np.where(TIME % 50 < 20, np.nan, 0.5 * SMOOTH)
+    result = un.invert(model, wanted)
+    assert np.isfinite(result.y).all() and result.error < 1e-4
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(1e-9, 0), (1e9, 0), (1, 1e5)])
+def test_units_do_not_matter(gain, offset):
+    model = Urysohn(6, 16).fit(gain * X + offset, DISTORTED / gain - offset)
+    x = un.invert(model, model.predict(gain * ROUGH + offset)).x
+    np.testing.assert_allclose((x - offset) / gain, ROUGH, atol=1e-3)
+
+
+@pytest.mark.parametrize("samples", [1, 2, 3, 4, 40])
+def test_a_short_or_steady_output_is_reached(samples):
+    model = Urysohn(2, 12, delay=2).fit(X, lfilter([0, 0, 1, 0.5], 1, BENT))
+    assert un.invert(model, [0.37] * samples).error < 1e-4
+
+
+@given(
+    any_model().filter(lambda model: model.n_features_in_ == 1),
+    st.lists(st.floats(-5, 5), min_size=1, max_size=30),
+)
+def test_any_model_gives_an_input_in_range_and_warns_of_a_large_miss(model, wanted):
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        result = un.invert(model, wanted)
+    low, high = model.input_range_[0]
+    assert ((low <= result.x) & (result.x <= high)).all()
+    assert result.error == pytest.approx(rms(model.predict(result.x) - wanted))
+    assert len(caught) == 1 or result.error <= 0.1
+
+
+def test_a_series_keeps_its_index_and_the_result_plots(model):
+    wanted = pd.Series(0.5 * SMOOTH, index=TIME + 100)
+    result = un.invert(model, wanted)
+    assert result.x.index.equals(wanted.index) and (result.x.name, result.y.name) == ("x", "y")
+    assert len(result) == 600 and result[0] == result.x.iloc[0]
+    assert np.asarray(result, np.float32).dtype == np.float32
+    line = result.plot().data[0]
+    assert line.x[-1] == 599 * 0.5
+    np.testing.assert_allclose(line.y, result.x, atol=1e-6)
+
+
+def test_bad_input_is_refused(model):
+    for arguments, message in [
+        ((model, []), "no number"),
+        ((model, [np.nan]), "no number"),
+        ((model, [0, np.inf]), r"y_wanted\[1\]"),
+        ((model, np.zeros((5, 2))), "y_wanted has shape"),
+        ((model, None), "y_wanted is None"),
+        ((model, np.zeros(4_000_000)), "past the limit"),
+        ((SMOOTH, model), "model must be"),
+        ((Urysohn(1, 2).fit(np.c_[X, BENT], X), SMOOTH), "one input, and this one has 2"),
+        ((Urysohn(levels=2, feedback=1).fit(None, X), SMOOTH), "this one has 0"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            un.invert(*arguments)
+    with pytest.raises(NotFittedError):
+        un.invert(Urysohn(), SMOOTH)
+
+
+@pytest.mark.parametrize(("width", "size"), [(1, 1), (5, 3), (4, 1100)])
+def test_bands_match_full_matrices(width, size):
+    random = np.random.default_rng(0)
+    band, values = random.normal(size=(width, size)), random.normal(size=size)
+    full = sum(np.diag(band[j, : size - j], -j) for j in range(min(width, size)))
+    np.testing.assert_allclose(bands.times(band, values), full @ values)
+    np.testing.assert_allclose(bands.transposed_times(band, values), values @ full)
+    square, expected = bands.square(band), full @ full.T
+    for j in range(min(width, size)):
+        np.testing.assert_allclose(square[j, : size - j], np.diag(expected, -j))

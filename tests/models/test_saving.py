@@ -1,0 +1,286 @@
+import io
+import json
+import os
+import re
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+import urysohn_nb as un
+from tests.models.exported import VARIANTS, any_model, fitted, record
+from urysohn_nb.core.response import Divergence
+from urysohn_nb.models.saving import archive
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(outside the trained range|gaps)")
+
+VERSION_1 = Path(__file__).parent / "version_1"
+KINDS = ["urysohn", "cascade", "tree"]
+
+
+@pytest.fixture(scope="module")
+def through_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("saved") / "model.npz"
+
+    def reload(model):
+        model.save(path)
+        return un.load(path)
+
+    return reload
+
+
+def assert_same(a, b):
+    """Down to every private attribute, so that state which the format forgets is noticed."""
+    if isinstance(a, np.ndarray):
+        np.testing.assert_array_equal(a, b, strict=True)
+    elif isinstance(a, list | tuple):
+        assert type(a) is type(b)
+        for left, right in zip(a, b, strict=True):
+            assert_same(left, right)
+    elif hasattr(a, "__dict__"):
+        assert type(a) is type(b)
+        for name in {*vars(a), *vars(b)}:
+            assert_same(getattr(a, name), getattr(b, name))
+    else:
+        assert a == b
+
+
+def contents(kind):
+    with np.load(VERSION_1 / f"{kind}.npz", allow_pickle=False) as file:
+        arrays = dict(file)
+    return json.loads(str(arrays.pop("header"))), arrays
+
+
+def packed(header, arrays):
+    file = io.BytesIO()
+    np.savez(file, header=json.dumps(header), **arrays)
+    return file
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_loaded_equals_saved(name, through_file):
+    model = fitted(name)
+    loaded = through_file(model)
+    assert_same(loaded, model)
+    x, y = record(model.n_features_in_, seed=1)
+    assert_same(loaded.predict_ahead(x, y, 3), model.predict_ahead(x, y, 3))
+    assert repr(clone(loaded)) == repr(model)
+
+
+@given(any_model(), st.integers(1, 70))
+def test_a_stream_resumes_exactly(through_file, model, cut):
+    x, y = record(model.n_features_in_, 140, seed=2)
+    y[cut - 1] = np.nan
+    model.partial_fit(None if x is None else x[:cut], y[:cut])
+    loaded = through_file(model)
+    assert_same(loaded, model)
+    for each in (model, loaded):
+        each.partial_fit(None if x is None else x[cut:], y[cut:])
+    assert_same(loaded, model)
+
+
+def test_a_stream_of_one_sample_and_an_interrupted_fit_are_kept(through_file):
+    model = un.Urysohn(4, 3, input_range=(0, 1)).partial_fit(0.5, 1.0)
+    model.interrupted_ = True
+    assert_same(through_file(model), model)
+
+
+def test_settings_come_back(through_file):
+    model = un.Urysohn(
+        np.array([2, 3]),
+        np.int64(4),
+        delay=(0, np.int8(1)),
+        smoothing=[np.float32(0.1), 0],
+        input_range=np.array([[-1.0, 1.0], [-2.0, 2.0]]),
+        output_range=(-np.inf, np.inf),
+    ).fit(*record(2))
+    loaded = through_file(model)
+    assert_same(loaded, model)
+    assert_same(clone(loaded).fit(*record(2)), model)
+
+
+def test_settings_changed_after_the_fit_do_not_change_the_model(through_file):
+    model = fitted("feedback").set_params(memory=9, feedback=0, basis="constant")
+    assert_same(through_file(model), model)
+
+
+def test_a_generator_is_saved_as_none_with_a_warning(through_file):
+    model = un.UrysohnTree(2, passes=1, random_state=np.random.default_rng(0)).fit(*record(1))
+    with pytest.warns(UserWarning, match="random_state is a generator"):
+        assert through_file(model).random_state is None
+
+
+@given(st.text(st.characters(exclude_categories=[]), min_size=1))
+def test_names_come_back(through_file, name):
+    x, y = record(1, 30)
+    model = un.Urysohn(1, 2).fit(pd.Series(x[:, 0], name=name), pd.Series(y, name=name))
+    loaded = through_file(model)
+    assert (loaded.input_names_, loaded.output_name_) == ([name], name)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_version_1_still_loads_predicts_and_learns(kind):
+    recorded = json.loads((VERSION_1 / "recorded.json").read_text())
+    model = un.load(VERSION_1 / f"{kind}.npz")
+    np.testing.assert_allclose(model.predict(recorded["x"]), recorded[kind], rtol=1e-9)
+    before = model.learning_curve_samples_.max(initial=0)
+    assert model.partial_fit(*record(2)).learning_curve_samples_[-1] > before
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_field_is_documented(kind, tmp_path):
+    un.load(VERSION_1 / f"{kind}.npz").save(tmp_path / "now")
+    with np.load(tmp_path / "now") as file:
+        header, names = json.loads(str(file["header"])), set(file)
+    names |= set(re.findall(r'"(\w+)":', json.dumps({**header, "settings": None})))
+    manual = (Path(__file__).parents[2] / "docs" / "deploying.md").read_text(encoding="utf-8")
+    names = {re.sub(r"_\d+$", "_K", re.sub(r"stage_\d+", "stage_S", name)) for name in names}
+    assert [name for name in names if f"`{name}`" not in manual] == []
+
+
+def test_the_path_is_exact_and_permissions_are_ordinary(tmp_path):
+    path, plain = tmp_path / ("m" * 250), tmp_path / "plain"
+    fitted("linear").save(str(path))
+    plain.touch()
+    assert set(tmp_path.iterdir()) == {path, plain}
+    assert path.stat().st_mode == plain.stat().st_mode
+
+
+def test_saving_again_keeps_a_link_and_the_permissions(tmp_path):
+    path, link = tmp_path / "model", tmp_path / "link"
+    path.touch(0o600)
+    link.symlink_to(path)
+    fitted("tree").save(link)
+    assert link.is_symlink() and path.stat().st_mode & 0o777 == 0o600
+    with open(path, "rb") as file:
+        assert isinstance(un.load(file), un.UrysohnTree) and not file.closed
+
+
+@pytest.mark.parametrize("failure", [OSError(28, "No space left"), KeyboardInterrupt()])
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch, failure):
+    def fail(_):
+        raise failure
+
+    (tmp_path / "model").write_bytes(b"old")
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(type(failure)):
+        fitted("linear").save(tmp_path / "model")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def test_what_would_not_load_is_not_saved(tmp_path, monkeypatch):
+    path, broken = tmp_path / "model", fitted("linear")
+    broken._operator.table[0] = np.nan
+    with pytest.raises(ValueError, match="kernel_0 holds values that are not finite"):
+        broken.save(path)
+    with pytest.raises(ValueError, match="setting smoothing"):
+        fitted("linear").set_params(smoothing=print).save(path)
+    with pytest.raises(NotFittedError):
+        un.Urysohn().save(path)
+    monkeypatch.setattr(archive, "MOST_BYTES", 3000)
+    with pytest.raises(ValueError, match="limit"):
+        fitted("linear").save(path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_bad_place_is_named(tmp_path):
+    with pytest.raises(FileNotFoundError, match="absent.model"):
+        fitted("linear").save(tmp_path / "absent" / "model")
+    with pytest.raises(ValueError, match="is a folder"):
+        fitted("linear").save(tmp_path)
+    with pytest.raises(ValueError, match="save takes a path"):
+        fitted("linear").save(io.BytesIO())
+    with pytest.raises(FileNotFoundError):
+        un.load(tmp_path / "absent")
+    with pytest.raises(ValueError, match="BytesIO"):
+        un.load(b"PK")
+    with open(VERSION_1 / "tree.npz") as text, pytest.raises(ValueError, match='"rb"'):
+        un.load(text)
+
+
+def test_a_file_past_the_limit_is_refused_before_unpacking(monkeypatch):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as package:
+        package.writestr("header.npy", b"")
+        package.filelist[0].file_size = archive.MOST_BYTES + 10**8
+    monkeypatch.delattr(zipfile.ZipFile, "open")
+    with pytest.raises(ValueError, match="600 MB unpacked, and the limit is 500 MB"):
+        un.load(file)
+
+
+def test_foreign_and_newer_files_are_told_apart():
+    header, arrays = contents("urysohn")
+    plain = io.BytesIO()
+    np.savez(plain, x=np.arange(3))
+    for file, message in [
+        (io.BytesIO(b"x,y\n1,2\n"), "not an .npz file"),
+        (io.BytesIO(), "not an .npz file"),
+        (plain, "not written by"),
+        (packed({"version": 1}, {}), "not written by"),
+        (packed({**header, "version": 2}, {}), "version 2, is newer.*upgrade"),
+        (packed({**header, "model": "Forest"}, arrays), "no model 'Forest'"),
+        (packed(header, {**arrays, "recent": np.array([{}])}), "recent.*not numbers"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            un.load(file)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_array_is_checked(kind):
+    header, arrays = contents(kind)
+    for name, good in arrays.items():
+        wrong = [good[None], np.zeros(good.shape, int), np.full(good.shape, "a")]
+        if good.size:
+            wrong += [good[1:], good + np.inf]
+        without = {key: values for key, values in arrays.items() if key != name}
+        for changed in [without, *({**arrays, name: bad} for bad in wrong)]:
+            with pytest.raises(ValueError, match=name):
+                un.load(packed(header, changed))
+
+
+def _changed(value):
+    """Copies of a JSON value, each with one part replaced."""
+    yield from (None, -1, 0, 5, 10**30, 0.5, "a", [], {}, [[1, 2]], float("nan"))
+    if isinstance(value, dict):
+        for key in value.keys() - {"settings"}:
+            yield from ({**value, key: part} for part in _changed(value[key]))
+    elif isinstance(value, list):
+        for i, item in enumerate(value):
+            yield from ([*value[:i], part, *value[i + 1 :]] for part in _changed(item))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_wrong_header_is_refused_or_gives_a_model_that_runs(kind):
+    header, arrays = contents(kind)
+    x, y = record(2, 40)
+    for changed in _changed(header):
+        try:
+            model = un.load(packed(changed, arrays))
+        except ValueError as error:
+            assert str(error).startswith("Cannot load the file as a model")
+        else:
+            with suppress(Divergence):
+                assert len(model.partial_fit(x, y).predict(x)) == len(x)
+
+
+@settings(max_examples=400)
+@given(st.sampled_from(KINDS), st.integers(0, 10**6), st.integers(1, 255), st.booleans())
+def test_no_truncation_or_flipped_byte_gives_another_model(kind, place, bits, cut):
+    path = VERSION_1 / f"{kind}.npz"
+    data = bytearray(path.read_bytes())
+    place %= len(data)
+    data[place] ^= bits
+    try:
+        model = un.load(io.BytesIO(data[:place] if cut else data))
+    except ValueError as error:
+        assert str(error).startswith("Cannot load the file as a model")
+    else:
+        assert not cut
+        assert_same(model, un.load(path))

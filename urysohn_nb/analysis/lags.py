@@ -1,0 +1,65 @@
+"""A first guess at each input's dead time and memory, from one long, coarse operator."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.signal import correlate
+
+from ..core.records import Records
+from ..models.urysohn import Urysohn
+
+_LONGEST = 200
+_LARGEST = 800  # coefficients
+_LEVELS = 4
+
+
+@dataclass(frozen=True)
+class Lags:
+    """For each input: the dead time, then the lags that hold most, and nearly all, of its effect."""
+
+    delay: np.ndarray
+    short: np.ndarray
+    long: np.ndarray
+
+
+def _far_offset(x: np.ndarray, y: np.ndarray, window: int) -> int:
+    """Where to start a window of lags so that it holds a dead time longer than itself."""
+    dx, dy = (np.nan_to_num(change - np.nanmean(change)) for change in (np.diff(x), np.diff(y)))
+    alike = np.abs(correlate(dy, dx, method="fft")[len(dx) - 1 :][: max(len(dx) // 4, window + 1)])
+    peak = int(alike.argmax())
+    stands_out = alike[peak] > max(2 * alike[: window // 2 + 1].max(), 8 * np.median(alike))
+    return peak - window // 3 if peak > window // 2 and stands_out else 0
+
+
+def guess_lags(records: Records, distinct: np.ndarray) -> Lags:
+    x, y, inputs = records.x, records.y, records.x.shape[1]
+    window = max(min(_LONGEST, _LARGEST // (_LEVELS * inputs), len(y) // (6 * inputs)), 1)
+    while True:
+        offsets = [_far_offset(column, y, window) if window > 4 else 0 for column in x.T]
+        model = Urysohn(window, distinct.clip(max=_LEVELS).tolist(), delay=offsets)
+        try:
+            model.fit(x, y, records.lengths)
+            if window == 1 or model._stream.coverage.sum() / (window * inputs) > len(y) / 3:
+                break
+        except ValueError:
+            if window == 1:
+                raise
+        window //= 2  # gaps or short records leave too few rows for this window
+    parts = model.kernel_, model.coverage_, model.standard_error_
+    guesses = []
+    for offset, kernel, seen, error in zip(
+        offsets,
+        *(np.reshape(p, (1, *np.shape(p))) if inputs == 1 else p for p in parts),
+        strict=True,
+    ):
+        centred = kernel - np.average(kernel, axis=0, weights=seen + 1e-12)
+        effect, noise = (seen * centred**2).sum(axis=0), (seen * error**2).sum(axis=0)
+        share = np.cumsum(np.where(effect > 4 * noise, effect, 0.0))
+        if not share[-1] > 0:
+            guesses.append((0, min(2, window), min(8, window)))
+            continue
+        first, most, nearly_all = np.searchsorted(
+            share, share[-1] * np.array([0.002, 0.95, 0.9995])
+        )
+        guesses.append((offset + first, most - first + 1, nearly_all - first + 1))
+    return Lags(*np.array(guesses).T)

@@ -1,0 +1,44 @@
+"""The candidates of an identification, side by side."""
+
+from typing import Any
+
+import numpy as np
+
+from urysohn_nb.plots.style import COLORS, Spec, axis, layout, plot, text
+
+
+@plot
+def ranking(result: Any, *, leaders: int = 6) -> Spec:
+    """The error of `identify`'s leading candidates, and of the best of every other kind.
+
+    >>> import numpy as np, urysohn_nb as un
+    >>> x = np.random.default_rng(0).uniform(-1, 1, 300)
+    >>> figure = un.plots.ranking(un.identify(x, x**2, effort="quick"))
+    >>> [dots.name for dots in figure.data]
+    ['chosen', 'other candidates', 'baselines']
+    """
+    table = result.ranking[np.isfinite(result.ranking.rmse)]
+    table = table[(np.arange(len(table)) < leaders) | ~table.kind.duplicated()]
+    labels = np.array([text(name.replace("Urysohn(", "U(")) for name in table.model])
+    chosen = np.arange(len(table)) == 0
+    baseline = table.kind.isin(["linear", "mean"]).to_numpy() & ~chosen
+    groups = {
+        "chosen": (chosen, "fitted"),
+        "other candidates": (~chosen & ~baseline, "held-out"),
+        "baselines": (baseline, "reference"),
+    }
+    data = [
+        {
+            "type": "scatter",
+            "mode": "markers",
+            "name": name,
+            "x": table.rmse.to_numpy()[rows],
+            "y": labels[rows].tolist(),
+            "marker": {"color": COLORS[role], "size": 13 if name == "chosen" else 9},
+        }
+        for name, (rows, role) in groups.items()
+    ]
+    order = {"categoryorder": "array", "categoryarray": labels[::-1].tolist()}
+    axes: Spec = {"xaxis": axis(f"RMSE ({result.scoring})", log=True), "yaxis": axis(**order)}
+    title = "Candidates (U stands for Urysohn)"
+    return {"data": data, "layout": layout(title, height=130 + 24 * len(table), **axes)}
