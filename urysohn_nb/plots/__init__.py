@@ -1,5 +1,6 @@
 """Data or a model in, a plain Plotly figure out."""
 
+from urysohn_nb.plots.boards import coverage_board, kernel_boards
 from urysohn_nb.plots.checks import (
     comparison,
     input_coverage,
@@ -7,19 +8,25 @@ from urysohn_nb.plots.checks import (
     residual_correlations,
     step_curves,
 )
+from urysohn_nb.plots.hidden import hidden_signal
 from urysohn_nb.plots.kernel import kernel_surface
 from urysohn_nb.plots.lines import learning_curve, line_chart, signals
 from urysohn_nb.plots.ranking import ranking
+from urysohn_nb.plots.tree import tree_functions
 
 __all__ = [
     "comparison",
+    "coverage_board",
+    "hidden_signal",
     "input_coverage",
     "kernel_bands",
+    "kernel_boards",
     "kernel_surface",
     "learning_curve",
     "line_chart",
-    "residual_correlations",
     "ranking",
+    "residual_correlations",
     "signals",
     "step_curves",
+    "tree_functions",
 ]

@@ -1,9 +1,17 @@
 """Labs: controls at the side, and plots that follow them."""
 
+from urysohn_nb.widgets.cascade_lab import CascadeLab
 from urysohn_nb.widgets.filter_lab import FilterLab
+from urysohn_nb.widgets.forecast_lab import ForecastLab
+from urysohn_nb.widgets.multi_input_lab import MultiInputLab
 from urysohn_nb.widgets.process_lab import ProcessLab
+from urysohn_nb.widgets.tree_lab import TreeLab
 
 __all__ = [
+    "CascadeLab",
     "FilterLab",
+    "ForecastLab",
+    "MultiInputLab",
     "ProcessLab",
+    "TreeLab",
 ]

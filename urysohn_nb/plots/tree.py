@@ -1,0 +1,117 @@
+"""A tree's inner and outer functions, as a grid of small panels."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from urysohn_nb.plots.lines import compact
+from urysohn_nb.plots.style import COLORS, Spec, axis, layout, plot
+
+MOST_PANELS = 48
+_COLUMNS = 6
+_FAINT = {"color": "rgba(138,138,138,0.55)", "width": 1}
+_OUTER_GAP = 0.4  # of a panel's width: room for the scale of an outer function
+
+
+def _inner(tree: Any, inputs: Iterable[str | int] | str | int | None) -> list[tuple[str, Any]]:
+    names = list(tree.input_names_ or [tree.output_name_])
+    if inputs is None:
+        inputs = range(len(names))
+    chosen = (
+        list(inputs) if isinstance(inputs, Iterable) and not isinstance(inputs, str) else [inputs]
+    )
+    lags = range(tree.memory) if tree.n_features_in_ else range(1, tree.memory + 1)
+    if len(chosen) * len(lags) > MOST_PANELS:
+        raise ValueError(
+            f"{len(chosen)} input(s) with {len(lags)} lag(s) each are past the limit of "
+            f"{MOST_PANELS} panels. Choose fewer with inputs=, or draw tree.inner_functions()."
+        )
+    panels = []
+    for key in chosen:
+        for lag in lags:
+            functions = tree.inner_functions(key, lag)
+            name = key if isinstance(key, str) else names[key]
+            panels.append((name if lags == range(1) else f"{name}, lag {lag}", functions))
+    return panels
+
+
+def _curves(functions: Any, columns: Any, name: str, line: Spec) -> Spec:
+    """Several functions as one trace, broken by NaN."""
+    x, y = (
+        compact(np.pad(part[:, columns].T, ((0, 0), (0, 1)), constant_values=np.nan).ravel())
+        for part in (functions.nodes, functions.values)
+    )
+    return {"type": "scatter", "mode": "lines", "name": name, "x": x, "y": y, "line": line}
+
+
+@plot
+def tree_functions(
+    tree: Any,
+    inputs: Iterable[str | int] | str | int | None = None,
+    *,
+    branch: int | None = None,
+    title: str = "Inner functions f and outer functions Φ",
+) -> Spec:
+    """A fitted tree: a panel of inner functions for each input and lag, then the outer functions.
+
+    Each branch is one curve in every panel, and ``branch`` (from 0) picks one out. The inner
+    panels share a scale, so an input that the tree ignores looks flat. ``inputs`` picks columns,
+    by name or position; at most 48 inner panels are drawn. A deeper tree has an outer panel for
+    each layer, with the root's last.
+
+    >>> import numpy as np, pandas as pd, urysohn_nb as un
+    >>> x = pd.DataFrame(np.random.default_rng(0).random((200, 2)), columns=["volts", "amps"])
+    >>> tree = un.UrysohnTree(4, passes=5, random_state=0).fit(x, x.volts * x.amps)
+    >>> [side.title.text for side in un.plots.tree_functions(tree, branch=0).select_xaxes()]
+    ['volts', 'amps', 'mean of f']
+    """
+    if not hasattr(tree, "outer_functions"):
+        raise ValueError(
+            f"tree must be a fitted UrysohnTree; got {type(tree).__name__}. "
+            "For an operator, use kernel_surface."
+        )
+    layers = [tree.outer_functions(layer) for layer in range(np.size(tree.branches))][::-1]
+    roots = layers[-1].values.shape[1]
+    if branch is not None and not (isinstance(branch, Integral) and 0 <= branch < roots):
+        raise ValueError(f"branch must be a whole number from 0 to {roots - 1}; got {branch!r}.")
+    inner = _inner(tree, inputs)
+    panels = inner + [("mean of Φ" if i else "mean of f", each) for i, each in enumerate(layers)]
+
+    rows = -(-len(panels) // _COLUMNS)
+    columns = -(-len(panels) // rows)
+    places = np.arange(rows * columns).reshape(rows, columns)
+    # An outer panel has a scale of its own, at its left unless it starts a row.
+    gaps = _OUTER_GAP * ((places >= len(inner)) & (places < len(panels)) & (places % columns > 0))
+    lefts = np.arange(columns) + gaps.cumsum(axis=1)
+    width, height = lefts.max() + 0.9, rows - 0.32
+
+    data: list[Spec] = []
+    axes: Spec = {}
+    for index, (label, functions) in enumerate(panels):
+        row, column = divmod(index, columns)
+        number, left, top = str(index + 1) if index else "", lefts[row, column], height - row
+        across = [left / width, (left + 0.9) / width]
+        up = [max(top - 0.68, 0) / height, top / height]
+        axes[f"xaxis{number}"] = axis(label, anchor=f"y{number}", domain=across, tickangle=0)
+        if index < len(inner):
+            side = axis("" if column else "f", showticklabels=not column)
+            side |= {"matches": "y"} if index else {}
+        else:
+            side = axis("Φ")
+        axes[f"yaxis{number}"] = side | {"anchor": f"x{number}", "domain": up, "nticks": 5}
+
+        leaves = functions.values.shape[1]
+        picked = np.arange(leaves) * roots // leaves == branch
+        if branch is None:
+            lines = [("branches", ~picked, {"color": COLORS["fitted"], "width": 1.2})]
+        else:
+            bold = {"color": COLORS["fitted"], "width": 2.6}
+            lines = [("other branches", ~picked, _FAINT), (f"branch {branch}", picked, bold)]
+        for name, which, line in lines:
+            place = {"xaxis": f"x{number}", "yaxis": f"y{number}", "legendgroup": name}
+            shown = {"showlegend": index == 0 and branch is not None}
+            if which.any():
+                data.append(_curves(functions, which, name, line) | place | shown)
+    return {"data": data, "layout": layout(title, height=70 + 180 * rows, **axes)}
