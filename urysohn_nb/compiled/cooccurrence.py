@@ -10,6 +10,7 @@ from numba import uint64
 
 from .basis import Lanes
 from .jit import jit
+from .lanes import load, multiply_add, spread, store
 
 
 @jit
@@ -79,12 +80,13 @@ def add_cooccurrence(
             for i in range(start, stop):
                 own = uint64(channel * n + i - layout[channel, 3])
                 newest = uint64(other * n + i - layout[other, 3])
-                for own_lane in range(order):
-                    w, row = weight[own * order + own_lane], (first[own] + own_lane) * size + offset
+                for lane in range(order):
+                    w = spread(weight[own * order + lane], lanes)
+                    row = (first[own] + lane) * size + offset
                     for lag in range(memory):
                         at = row + lag * width + first[newest - lag]
-                        for lane in range(order):
-                            flat[at + lane] += w * weight[(newest - lag) * order + lane]
+                        lagged = load(weight, (newest - lag) * order, lanes)
+                        store(flat, at, multiply_add(w, lagged, load(flat, at, lanes)))
 
 
 @jit
