@@ -89,7 +89,7 @@ class Space:
         """Roughly the seconds of one fit. A clock would make the search differ from run to run."""
         size = self.size(model)
         if isinstance(model, UrysohnTree):
-            return 0.05 + 2.5e-8 * size * min(rows, 20_000)
+            return 0.01 + model.passes * (3e-4 + 1.5e-10 * size * rows)
         stages = stages_of(model)
         lags = sum(np.max(stage.memory) + stage.feedback for stage in stages)
         factorising = 5e-4 + 1.5e-8 * size**2 + 2e-11 * size**3
@@ -119,6 +119,10 @@ class Space:
     def _levels(self) -> int:
         return 6 if self.samples < 3000 else 12
 
+    def _tree(self, memory: int) -> UrysohnTree:
+        passes = int(np.clip(300_000 // self.samples, 10, 50))
+        return UrysohnTree(passes=passes, memory=memory, random_state=0)
+
     def linear(self, lags: Lags | None) -> Iterator[Any]:
         if lags is None:
             yield from (self.first(1, 2, feedback=order) for order in (1, 2, 3, 5, 9, 14, 24))
@@ -139,7 +143,7 @@ class Space:
                 yield from (
                     self.first(1, n, feedback=count, basis="cubic") for n in (levels, 2 * levels)
                 )
-                yield from [UrysohnTree(memory=count, random_state=0)] * (1 < count < 10)
+                yield from [self._tree(count)] * (1 < count < 10)
             return
         # A linear model is blind to an even nonlinearity, so the first guess counts too.
         delay = np.minimum(finite.delay, lags.delay)
@@ -162,7 +166,7 @@ class Space:
             half = min(longest // 2 + 1, 12)
             yield Cascade([self.first(half, levels, delay=delay), Urysohn(half, levels)])
         if (reach := int((delay + memory).max())) * self.inputs > 1:
-            yield UrysohnTree(memory=min(reach, 16), random_state=0)
+            yield self._tree(min(reach, 16))
 
     def neighbours(self, model: Any) -> Iterator[Any]:
         """The model with one thing changed: first in all its stages, then in each."""
@@ -170,6 +174,7 @@ class Space:
             for memory in (model.memory + 1, max(model.memory - 1, 1)):
                 yield clone(model).set_params(memory=memory)
             yield clone(model).set_params(levels=2 * model.levels)
+            yield clone(model).set_params(passes=4 * model.passes)
             return
         stages = stages_of(model)
         moves = [self._moves(stage, index == 0) for index, stage in enumerate(stages)]

@@ -15,6 +15,7 @@ HORIZONS = (1, 2, 3)  # for a series with no input, whose free run says little
 _QUARTERS = 4
 _SHORT = 3000  # a record this short is cut into fewer pieces: slow plants need long stretches
 _BLOCKS = 12
+_ITERATIONS = 20
 _LONGEST_SETTLING = 256
 
 
@@ -30,6 +31,12 @@ class Trial:
     @property
     def rmse(self) -> float:
         return float(np.sqrt(self.squares.mean()))
+
+
+def _hasty(candidate: Any) -> Any:
+    """A copy that stops early: the last digits of a fit seldom change a ranking."""
+    model = clone(candidate)
+    return model.set_params(iterations=_ITERATIONS) if hasattr(model, "iterations") else model
 
 
 def _bridged(values: np.ndarray) -> np.ndarray:
@@ -84,9 +91,8 @@ class Holdout:
                     if candidate is None:
                         squares.append((records.y[scored] - np.nanmean(y)) ** 2)
                         continue
-                    model = clone(candidate).fit(
-                        None if self.series else records.x, y, records.lengths
-                    )
+                    model = _hasty(candidate)
+                    model.fit(None if self.series else records.x, y, records.lengths)
                     if model.interrupted_:
                         raise KeyboardInterrupt
                     squares.append(self._errors(model, fold)[scored])

@@ -15,7 +15,7 @@ _LEVELS = 4
 
 @dataclass(frozen=True)
 class Lags:
-    """For each input: the dead time, then the lags that hold most, and nearly all, of its effect."""
+    """For each input: its dead time, and the lags that hold most, and nearly all, of its effect."""
 
     delay: np.ndarray
     short: np.ndarray

@@ -41,7 +41,9 @@ class Grid:
         if slopes and self.order == 1:
             # A staircase has no useful slope: take that of the line through its steps.
             return Grid("linear", self.levels, *self.nodes[[0, -1]]).locate(values, slopes)
-        values = np.require(values, np.float64, ["C", "W"])
+        values = np.ascontiguousarray(values, np.float64)
+        if not values.flags.writeable:  # numba would compile the loop again for it
+            values = values.copy()
         first = np.empty(len(values), np.uint32)
         weights = np.empty((len(values), self.order))
         loop = locate_slopes if slopes else locate
@@ -52,5 +54,5 @@ class Grid:
         """Every basis function at every value, (n, levels)."""
         first, weights = self.locate(values)
         matrix = np.zeros((len(first), self.levels))
-        np.put_along_axis(matrix, first[:, None] + np.arange(self.order), weights, axis=1)
+        matrix[np.arange(len(first))[:, None], first[:, None] + np.arange(self.order)] = weights
         return matrix

@@ -6,6 +6,7 @@ Signals travel as one (inputs + 1, n) array whose last row is the output.
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ class Term:
     memory: int
     delays: tuple[int, ...]
 
-    @property
+    @cached_property
     def delay(self) -> int:
         """The dead time that the signals share; `locate` applies the rest."""
         return min(self.delays)
@@ -44,7 +45,7 @@ class Term:
         """Coefficients at each lag."""
         return math.prod(self.shape)
 
-    @property
+    @cached_property
     def reach(self) -> int:
         """How many samples back the term reads."""
         return max(self.delays) + self.memory - 1
@@ -121,7 +122,7 @@ class Operator:
     @cached_property
     def offsets(self) -> list[int]:
         """Where each term starts in the table, and where the last ends."""
-        return np.cumsum([0] + [term.memory * term.cells for term in self.terms]).tolist()
+        return [0, *accumulate([term.memory * term.cells for term in self.terms])]
 
     def split(self, flat: np.ndarray) -> list[np.ndarray]:
         """Each term's (memory, cells, ...) view of an array laid out like the table."""

@@ -29,7 +29,7 @@ class Divergence(ValueError):
 def drive(operator: Operator, x: np.ndarray) -> np.ndarray:
     """The input terms' sum for x of shape (n, inputs), which stood at ``x[0]`` before."""
     out = np.zeros(len(x))
-    kernels = [np.ascontiguousarray(table.T) for table in operator.tables]
+    kernels = [table.T.copy() for table in operator.tables]
     lead = operator.reach
 
     def fill(span: tuple[int, int]) -> None:

@@ -9,9 +9,11 @@ from ..core.progress import progress
 from ..core.threads import one_blas_thread
 from .coordinates import Coordinates
 from .normal import Sums
-from .smoothing import Penalised, first_weights
+from .smoothing import RIDGE, Penalised, first_weights
 
 _MOST_ROUNDS = 30
+# Even on exact data the penalty along levels, not the ridge, must decide the unvisited cells.
+_LEAST_LEVEL_WEIGHT, _PENALISED_RIDGE = 1e-8, 1e-12
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ def solve(operator: Operator, sums: Sums, wanted: np.ndarray) -> Solution:
     squares = sums.squares / sums.rows - mean**2
 
     def fit(weights: np.ndarray) -> tuple[np.ndarray, Penalised, np.ndarray, float]:
-        system = Penalised(normal, weights @ coordinates.roughness)
+        penalty = weights @ coordinates.roughness
+        system = Penalised(normal, penalty, np.where(penalty > 0, _PENALISED_RIDGE, RIDGE))
         position = system.solve(correlation)
         error = squares - position @ correlation - system.diagonal @ position**2
         return weights, system, position, system.uncertainty(max(error, 1e-15 * squares), sums.rows)
@@ -56,6 +59,7 @@ def solve(operator: Operator, sums: Sums, wanted: np.ndarray) -> Solution:
             for done in range(_MOST_ROUNDS if np.isnan(wanted).any() else 0):
                 report(done / _MOST_ROUNDS)
                 better = system.reweighed(weights, coordinates.roughness, position, uncertainty)
+                better[::2] = better[::2].clip(_LEAST_LEVEL_WEIGHT)
                 before = system.freedom
                 weights, system, position, uncertainty = fit(
                     np.where(np.isnan(wanted), better, wanted)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -37,11 +38,11 @@ class Run:
     errors: np.ndarray  # zero where not scored
     scored: np.ndarray
 
-    @property
+    @cached_property
     def rows(self) -> int:
-        return int(self.scored.sum())
+        return int(np.count_nonzero(self.scored))
 
-    @property
+    @cached_property
     def mean_square(self) -> float:
         return float(np.einsum("i,i", self.errors, self.errors)) / max(self.rows, 1)
 
@@ -65,8 +66,9 @@ def simulate(stages: list[Operator], joined: np.ndarray) -> Run:
         if stage.feedback and index == len(stages):
             seeded = _seeded(np.isnan(out), y, stage.feedback.memory)
         out = feed_back(stage, out, np.where(seeded, y, np.nan) if stage.feedback else None)
-        signals.append(np.vstack([x, np.where(np.isnan(out), stage.rest, out)]))
-        live.append(~(np.isnan(out) | seeded))
+        missing = np.isnan(out)
+        signals.append(np.concatenate([x, np.where(missing, stage.rest, out)[None]]))
+        live.append(~(missing | seeded))
         x = out[None]
     scored = live[-1] & ~np.isnan(y)
     return Run(stages, signals, live, np.where(scored, y - x[0], 0.0), scored)

@@ -1,5 +1,7 @@
 """Starts for an operator with feedback: least squares on the measured past, made stable."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..core.operator import Operator
@@ -39,11 +41,17 @@ def fit_free_run(
     """Refine a one-step fit. Noise in y biases that, so its straightened version races it."""
     straight = wanted.copy()
     straight[::2] = MOST_WEIGHT
-    solutions = one_step, batch.solve(one_step.stages[0], sums, straight)
     automatic = np.isnan(wanted)
 
     def starts(joined: np.ndarray) -> list[Descent]:
         weights = np.where(automatic, one_step.weights.clip(max=1.0), wanted)
-        return [Descent(steadiest(s.stages, joined), joined, weights, automatic) for s in solutions]
+        straightened = batch.solve(one_step.stages[0], sums, straight)
+        if straightened.interrupted:
+            raise KeyboardInterrupt
+        runs = (steadiest(solution.stages, joined) for solution in (one_step, straightened))
+        return [Descent(run, joined, weights, automatic) for run in runs]
 
-    return race(one_step.stages, records, starts, iterations)
+    try:
+        return race(one_step.stages, records, starts, iterations)
+    except KeyboardInterrupt:  # before the race began
+        return replace(one_step, interrupted=True)

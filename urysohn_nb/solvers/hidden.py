@@ -37,9 +37,9 @@ def rescaled(run: Run, spread: float) -> list[Operator]:
     stages = list(run.stages)
     for junction in range(len(stages) - 1):
         hidden, stage = run.output(junction), stages[junction]
-        if not hidden.std() > 0:
+        if not (deviation := hidden.std()) > 0:
             continue
-        mean, gain = hidden.mean(), spread / hidden.std()
+        mean, gain = hidden.mean(), spread / deviation
         table = (stage.table - mean / stage.lags) * gain
         stages[junction] = replace(stage, table=table, rest=(stage.rest - mean) * gain)
         for index, which in _readers(stages, junction):

@@ -59,8 +59,9 @@ class Descent:
 
     def _recentre(self, tolerance: float) -> None:
         stages = hidden.recentred(self.run, tolerance)
-        if stages and (run := attempt(stages, self.joined)):
-            self.run = attempt(hidden.rescaled(run, self._spread), self.joined) or run
+        if stages:
+            stages = hidden.rescaled(replace(self.run, stages=stages), self._spread)
+            self.run = attempt(stages, self.joined) or self.run
 
     def _linearised(self) -> tuple[np.ndarray, np.ndarray, Penalised, float]:
         """Normal matrix, gradient, the undamped system, and its noise per row."""

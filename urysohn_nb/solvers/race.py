@@ -37,6 +37,7 @@ def race(stages: list[Operator], records: Records, starts: Starts, iterations: i
     part = records.excerpt(samples)
     field = starts(part.joined(lead))
     interrupted, covariances = False, None
+    heat = min(_HEAT, -(-iterations // 5))
     try:
         with progress("Fitting the free run") as report:
             spent = 0
@@ -52,7 +53,7 @@ def race(stages: list[Operator], records: Records, starts: Starts, iterations: i
 
             while len(field) > 1:
                 for descent in field:
-                    descend(descent, min(_HEAT, iterations))
+                    descend(descent, heat)
                 field = sorted(field, key=lambda d: d.run.mean_square)[: (len(field) + 1) // 2]
             descend(field[0], iterations)
             while part is not records:
@@ -63,9 +64,9 @@ def race(stages: list[Operator], records: Records, starts: Starts, iterations: i
                     field = [min(starts(joined), key=lambda d: d.run.mean_square)]
                 iterations = max(iterations // 3, 2)
                 descend(field[0], iterations)
+            if len(stages) == 1:
+                covariances = field[0].covariances()
     except KeyboardInterrupt:
         interrupted = True
     best = min(field, key=lambda descent: descent.run.mean_square)
-    if len(stages) == 1 and not interrupted:
-        covariances = best.covariances()
     return Solution(best.run.stages, best.weights, covariances, interrupted)

@@ -6,9 +6,10 @@ update of Wood and Fasiolo (2017), doi:10.1111/biom.12666.
 """
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, lapack
+from scipy.linalg import lapack
 
 from ..core.operator import Operator
 from .coordinates import Coordinates
@@ -16,7 +17,7 @@ from .coordinates import Coordinates
 AUTOMATIC = np.nan
 FIRST_WEIGHT, LEAST_WEIGHT, MOST_WEIGHT = 1e-5, 1e-14, 1e8
 # Keeps modes that neither the data nor a penalty reach at zero.
-_RIDGE = 1e-10
+RIDGE = 1e-10
 
 
 def first_weights(wanted: np.ndarray) -> np.ndarray:
@@ -26,14 +27,16 @@ def first_weights(wanted: np.ndarray) -> np.ndarray:
 class Penalised:
     """The factorised sum of a normal matrix (a mean over rows) and a diagonal."""
 
-    def __init__(self, normal: np.ndarray, diagonal: np.ndarray) -> None:
-        self.diagonal = diagonal + _RIDGE * normal.diagonal().mean()
-        matrix = normal.copy().T
-        matrix[np.diag_indices_from(matrix)] += self.diagonal
-        self._upper = cholesky(matrix, overwrite_a=True, check_finite=False)
+    def __init__(self, normal: np.ndarray, diagonal: np.ndarray, ridge: Any = RIDGE) -> None:
+        self.diagonal = diagonal + ridge * (normal.trace() / len(normal))
+        matrix = normal.copy()
+        matrix.reshape(-1)[:: len(matrix) + 1] += self.diagonal
+        self._upper, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
+        if failed:
+            raise np.linalg.LinAlgError("The normal matrix is singular. Raise smoothing.")
 
     def solve(self, vector: np.ndarray) -> np.ndarray:
-        return cho_solve((self._upper, False), vector, check_finite=False)
+        return lapack.dpotrs(self._upper, vector)[0]
 
     @cached_property
     def root(self) -> np.ndarray:
