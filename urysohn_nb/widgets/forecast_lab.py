@@ -217,11 +217,10 @@ def _series(state: State) -> _Series:
     if _generated(state):
         samples = state["samples"]
         process = source.chosen_process(state)
-        process = replace(  # the range grows too, so that a sine wave keeps its speed
-            process,
-            steps=samples + _HELD_OUT_SAMPLES,
-            end=process.end * (samples + _HELD_OUT_SAMPLES) / process.steps,
-        )
+        length = samples + _HELD_OUT_SAMPLES
+        if isinstance(process, processes.SineWave):  # the same speed at any length
+            process = replace(process, end=process.end * length / process.steps)
+        process = replace(process, steps=length)
         y, code = process.make().values, [f"y = {source.source_of(process)}.make().values"]
         if not np.ptp(y):
             raise ValueError("The series is constant: change its parameters or add system noise.")
