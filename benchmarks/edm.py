@@ -1,18 +1,16 @@
 """Simplex, S-Map and cross mapping against pyEDM, on the same work and one thread."""
 
 from collections.abc import Callable, Iterator
-from timeit import repeat
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 import urysohn_nb as un
+from benchmarks.measuring import best_times
 
 
 def _seconds(work: Callable[[], object]) -> float:
-    with threadpool_limits(1):
-        return min(repeat(work, number=1, repeat=3))
+    return best_times(work, repeats=3)[0]
 
 
 def rows() -> Iterator[tuple[str, float, float]]:
@@ -45,8 +43,3 @@ def rows() -> Iterator[tuple[str, float, float]]:
         ),
         _seconds(lambda: pyEDM.CCM(dataFrame=short, libSizes=sizes, sample=20, **theirs)),
     )
-
-
-if __name__ == "__main__":
-    for label, ours, peer in rows():
-        print(f"{label}: {ours:.3f} s, pyEDM {peer:.3f} s, ratio {ours / peer:.2f}")

@@ -17,7 +17,3 @@ def slider_move_seconds(moves: int = 60) -> float:
         if lab.message:
             raise RuntimeError(f"The lab drew no clean picture: {lab.message}")
     return statistics.median(seconds)
-
-
-if __name__ == "__main__":
-    print(f"{1000 * slider_move_seconds():.1f} ms")

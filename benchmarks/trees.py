@@ -1,15 +1,14 @@
 """The tree on four tables. Every figure is on rows that the fit never saw."""
 
-import time
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import KFold, cross_val_predict
-from threadpoolctl import threadpool_limits
 
 import urysohn_nb as un
+from benchmarks.measuring import timed
 from urysohn_nb.plants import formulas
 
 UNSEEN_ROWS = 20_000
@@ -17,14 +16,11 @@ UNSEEN_ROWS = 20_000
 
 @dataclass(frozen=True)
 class Figures:
-    """Pearson's r, the RMSE as a percentage of the output's range, and CPU seconds to fit."""
+    """Pearson's r, the RMSE as a percentage of the output's range, and the seconds to fit."""
 
     r: float
     percent_of_range: float
     seconds: float
-
-    def __str__(self) -> str:
-        return f"r = {self.r:.4f}, {self.percent_of_range:.2f}% of range, {self.seconds:.2f} s"
 
 
 def _figures(y: np.ndarray, predicted: np.ndarray, seconds: float) -> Figures:
@@ -33,25 +29,21 @@ def _figures(y: np.ndarray, predicted: np.ndarray, seconds: float) -> Figures:
 
 
 def _tree(**settings: Any) -> un.UrysohnTree:
-    un.UrysohnTree(passes=2).fit([0, 1], [0, 1]).predict([0])  # keeps compiling out of the times
     return un.UrysohnTree(random_state=0, **settings)
 
 
 def _on_formula(model: Any, make: Any) -> Figures:
     train, test = make(seed=1), make(UNSEEN_ROWS, seed=2)
-    with threadpool_limits(1):
-        started = time.process_time()
-        model.fit(train.x, train.y)
-        seconds = time.process_time() - started
-        return _figures(test.y, model.predict(test.x), seconds)
+    seconds = timed(lambda: model.fit(train.x, train.y))[1]
+    return _figures(test.y, model.predict(test.x), seconds)
 
 
 def airfoil() -> Figures:
     """The default tree, ten-fold; the time is that of all ten fits."""
     table, tree = un.datasets.load("airfoil").train, _tree()
-    folds, started = KFold(10, shuffle=True, random_state=0), time.process_time()
-    predicted = cross_val_predict(tree, table.x, table.y, cv=folds)
-    return _figures(np.asarray(table.y), predicted, time.process_time() - started)
+    folds = KFold(10, shuffle=True, random_state=0)
+    predicted, seconds = timed(lambda: cross_val_predict(tree, table.x, table.y, cv=folds))
+    return _figures(np.asarray(table.y), predicted, seconds)
 
 
 def formula_a() -> Figures:
@@ -73,8 +65,3 @@ def determinants_by_boosting() -> Figures:
     """The same rows for scikit-learn's gradient boosting: 500 trees, one thread."""
     peer = HistGradientBoostingRegressor(max_iter=500, early_stopping=False, random_state=0)
     return _on_formula(peer, formulas.determinants)
-
-
-if __name__ == "__main__":
-    for row in airfoil, formula_a, formula_b, determinants, determinants_by_boosting:
-        print(f"{row.__name__}: {row()}")

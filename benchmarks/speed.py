@@ -1,0 +1,129 @@
+"""Our times against those of peers, each pair in one run and through the public interface."""
+
+import ctypes
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from unittest.mock import patch
+
+import numba
+import numpy as np
+
+import urysohn_nb as un
+from benchmarks import edm, trees
+from benchmarks.measuring import SETTLING, at_least, at_most, best_times
+from benchmarks.slider import slider_move_seconds
+
+COLUMNS = ("work", "against", "ours, ms", "theirs, ms", "result", "target")
+SAMPLES, MEMORY, LEVELS, RATE = 10**6, 32, 32, 0.5
+
+
+def _row(work: str, peer: str, ours: float, theirs: float, judged: tuple | None = None) -> tuple:
+    judged = judged or (f"{ours / theirs:.2f}", "")
+    return work, peer, f"{1000 * ours:,.0f}", f"{1000 * theirs:,.0f}", *judged
+
+
+def _share(work: str, peer: str, ours: float, theirs: float, target: float) -> tuple:
+    return _row(work, peer, ours, theirs, at_most(ours / theirs, target))
+
+
+def _times_faster(work: str, peer: str, ours: float, theirs: float, target: float) -> tuple:
+    return _row(work, peer, ours, theirs, at_least(theirs / ours, target, "× faster", 4))
+
+
+def _site_rule() -> ctypes.CDLL:
+    source = Path(__file__).with_name("site_rule.c")
+    with tempfile.TemporaryDirectory() as folder:
+        flags = ["-O3", "-march=native", "-shared", "-fPIC"]
+        subprocess.run(["cc", *flags, source, "-o", f"{folder}/rule.so"], check=True)
+        library = ctypes.CDLL(f"{folder}/rule.so")
+    array, real, whole = np.ctypeslib.ndpointer(np.float64), ctypes.c_double, ctypes.c_int
+    shared = [array, array, ctypes.c_long, real, real, whole, whole]
+    library.learn.argtypes, library.predict.argtypes = [*shared, real, array], [*shared, array]
+    return library
+
+
+def _against_c(x: np.ndarray, y: np.ndarray) -> Iterator[tuple]:
+    rule, table, out = _site_rule(), np.zeros((LEVELS, MEMORY)), np.zeros(SAMPLES)
+    grid = SAMPLES, x.min(), x.max(), LEVELS, MEMORY
+    model = un.Urysohn(MEMORY, LEVELS, basis="constant", solver="online", learning_rate=RATE)
+    rule.learn(x, y, *grid, RATE, table)
+    np.testing.assert_allclose(model.fit(x, y).kernel_, table, atol=1e-9)
+    fit, predict, c_fit, c_predict = best_times(
+        lambda: model.fit(x, y),
+        lambda: model.predict(x),
+        lambda: rule.learn(x, y, *grid, RATE, table),
+        lambda: rule.predict(x, out, *grid, table),
+        repeats=15,
+    )
+    yield _share("online fit, constant basis", "the site's rule in C", fit, c_fit, 0.35)
+    yield _share("prediction", "the same loop", predict, c_fit, 0.15)
+    yield _row("prediction", "that loop with its learning left out", predict, c_predict)
+
+
+def _against_padasip(x: np.ndarray, y: np.ndarray) -> tuple:
+    import padasip
+
+    model, lagged = un.Urysohn(MEMORY, LEVELS, solver="online"), padasip.input_from_history(x, 32)
+    ours, theirs = best_times(
+        lambda: model.fit(x, y),
+        lambda: padasip.filters.FilterNLMS(32, mu=RATE, w="zeros").run(y[31:], lagged),
+        repeats=3,
+    )
+    return _times_faster("online fit, linear basis", "padasip's NLMS, 32 taps", ours, theirs, 100)
+
+
+def _batch(x: np.ndarray, y: np.ndarray) -> Iterator[tuple]:
+    batch, online = un.Urysohn(MEMORY, 16), un.Urysohn(MEMORY, 16, solver="online")
+    times = best_times(lambda: batch.fit(x, y), lambda: online.fit(x, y))
+    yield _share("batch fit, automatic smoothing, 16 levels", "our online pass", *times, 3)
+    for name, work in ("batch fit", lambda: batch.fit(x, y)), ("predict", lambda: batch.predict(x)):
+        with patch.object(numba.config, "NUMBA_NUM_THREADS", 2):
+            two = best_times(work)
+        yield _row(f"{name} on two threads", "one thread", *two, *best_times(work))
+
+
+def _against_sysidentpy() -> tuple:
+    from sysidentpy.basis_function import Polynomial
+    from sysidentpy.model_structure_selection import FROLS
+
+    data = un.datasets.load("silverbox")
+    model = un.Urysohn(6, 24, feedback=6).fit(data.train.x, data.train.y)
+    peer = FROLS(xlag=6, ylag=6, n_terms=20, order_selection=False, basis_function=Polynomial(3))
+    peer.fit(X=data.train.x[:20_000, None], y=data.train.y[:20_000, None])
+    x, y = data.test.x, data.test.y
+    ours, theirs = best_times(
+        lambda: model.predict(x, y_initial=y[:SETTLING]),
+        lambda: peer.predict(X=x[:, None], y=y[:SETTLING, None]),
+        repeats=3,
+    )
+    return _times_faster("free run on Silverbox", "sysidentpy's NARX, 20 terms", ours, theirs, 50)
+
+
+def _first_lab() -> float:
+    command = [sys.executable, "-c", "import urysohn_nb as un; un.widgets.FilterLab()"]
+    return best_times(lambda: subprocess.run(command, check=True), repeats=3)[0]
+
+
+def rows() -> Iterator[tuple]:
+    x = un.processes.WhiteNoise(steps=SAMPLES).make().values
+    y = un.plants.Smooth(memory=MEMORY, noise=0.05).respond(x)
+    yield from _against_c(x, y)
+    yield _against_padasip(x, y)
+    yield from _batch(x, y)
+    yield _against_sysidentpy()
+    tree, peer = trees.determinants(), trees.determinants_by_boosting()
+    work = f"tree on determinants, r = {tree.r:.3f} ({at_least(tree.r, 0.98)[1]})"
+    yield _share(work, f"500 boosted trees, r = {peer.r:.3f}", tree.seconds, peer.seconds, 1)
+    for label, ours, theirs in edm.rows():
+        yield _share(label, "pyEDM", ours, theirs, 1)
+    yield (
+        "a slider move in FilterLab",
+        "",
+        "",
+        "",
+        *at_most(1000 * slider_move_seconds(), 16, " ms"),
+    )
+    yield "from a new interpreter to the first lab", "", "", "", *at_most(_first_lab(), 4, " s")
