@@ -82,3 +82,15 @@ def test_learning_curves_of_several_models():
     assert [line.name for line in lines] == ["one", "two"]
     np.testing.assert_allclose(lines[0].y, model.learning_curve_, rtol=1e-6)
     np.testing.assert_array_equal(lines[0].x, model.learning_curve_samples_)
+
+
+def test_a_learning_curve_does_not_end_on_the_error_of_one_sample():
+    x = np.random.default_rng(0).uniform(size=49)
+    model = un.Urysohn(1, 4, solver="online").fit(x, x**2)
+    assert model.learning_curve_samples_.tolist() == [16, 32, 48, 49]
+    assert un.plots.learning_curve(model).data[0].x.tolist() == [16, 32, 48]
+
+
+def test_a_signal_in_two_rows_is_in_the_legend_once():
+    figure = un.plots.signals({"true": [1], "a": [2]}, {"true": [1], "b": [3]})
+    assert [line.name for line in figure.data if line.showlegend is not False] == ["true", "a", "b"]

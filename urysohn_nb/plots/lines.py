@@ -142,7 +142,7 @@ def signals(
     if len(labels) != len(rows):
         raise ValueError(f"y_label has {len(labels)} entries; give one for each of {len(rows)}.")
     styles = line_styles(dict.fromkeys(name for row in rows for name in row), roles)
-    data, axes = [], {}
+    data, axes, named = [], {}, set()
     gap = 0.07 / len(rows)
     for index, (row, label) in enumerate(zip(rows, labels, strict=True)):
         number = str(index + 1) if index else ""
@@ -153,11 +153,21 @@ def signals(
             at = t
             if t is None and sample_time is not None:
                 at = np.arange(np.size(row[name])) * sample_time
-            data.append(trace(name, at, row[name], styles[name], yaxis=f"y{number}"))
+            line = trace(name, at, row[name], styles[name], yaxis=f"y{number}")
+            data.append(line | {"showlegend": False} if name in named else line)
+            named.add(name)
     if x_label is None:
         x_label = "time (s)" if sample_time else "time (samples)" if t is None else "time"
     axes["xaxis"] = axis(x_label, anchor=f"y{number}")
     return {"data": data, "layout": layout(title, height=170 + 120 * len(rows), **axes)}
+
+
+def training_curve(model: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Samples learned and RMSE, less a last block so short that it would show as a spike."""
+    samples, errors = model.learning_curve_samples_, model.learning_curve_
+    sizes = np.diff(samples, prepend=0)
+    stub = len(sizes) > 1 and 2 * sizes[-1] < sizes[-2]
+    return (samples[:-1], errors[:-1]) if stub else (samples, errors)
 
 
 @plot
@@ -175,9 +185,10 @@ def learning_curve(models: Any, *, title: str = "Learning curve", log_x: bool = 
     named = models if isinstance(models, Mapping) else {"training": models}
     if not all(len(getattr(model, "learning_curve_", ())) for model in named.values()):
         raise ValueError('The model has no learning curve: fit it with solver="online" first.')
+    curves = {name: training_curve(model) for name, model in named.items()}
     return line_chart.spec(
-        {name: model.learning_curve_samples_ for name, model in named.items()},
-        {name: model.learning_curve_ for name, model in named.items()},
+        {name: samples for name, (samples, _) in curves.items()},
+        {name: errors for name, (_, errors) in curves.items()},
         x_label="samples learned",
         y_label="training RMSE, one step ahead",
         title=title,

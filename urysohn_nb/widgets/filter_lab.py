@@ -10,6 +10,7 @@ from urysohn_nb import processes
 from urysohn_nb.core.progress import progress
 from urysohn_nb.models.urysohn import Urysohn
 from urysohn_nb.plots import kernel_surface, line_chart, signals
+from urysohn_nb.plots.lines import training_curve
 from urysohn_nb.plots.style import Spec
 from urysohn_nb.widgets import filter_data as data
 from urysohn_nb.widgets import process_controls as source
@@ -151,6 +152,7 @@ class FilterLab(Lab):
                 roles={"measured": "reference"},
             ),
         }
+        figures["signals"]["layout"]["yaxis"]["tickvals"] = [-1, 0, 1]  # a low row holds no more
         scores = {
             "Training RMSE, free run": _rmse(model, record.x[:learned], record.y[:learned]),
             "Held-out RMSE, free run": curves["held-out"][1][-1],
@@ -206,8 +208,7 @@ def _learn_online(
     for start, stop in zip([0, *stops], stops, strict=False):
         model.partial_fit(record.x[start:stop], record.y[start:stop])
         held_out.append(_rmse(model, record.x_held_out, record.y_held_out))
-    training = model.learning_curve_samples_, model.learning_curve_
-    return model, {"training": training, "held-out": (stops, held_out)}
+    return model, {"training": training_curve(model), "held-out": (stops, held_out)}
 
 
 def _learn_batch(
