@@ -11,13 +11,16 @@
 
 from .cells import Coverage, coverage
 from .clipping import unclip
+from .clock import Timed, split_by_time
 from .correlations import Residuals, residuals
 from .diagnosis import Finding, diagnose
 from .drift import detrend
 from .identify import Identification
+from .invert import Inverse
 from .responses import KernelSlices, StepResponses, kernel_slices, step_responses
 from .sampling import Decimated, decimate
 from .scores import Comparison, compare, fit_percent, rmse
+from .stretches import Split, hold_out
 
 __all__ = [
     "Comparison",
@@ -25,18 +28,23 @@ __all__ = [
     "Decimated",
     "Finding",
     "Identification",
+    "Inverse",
     "KernelSlices",
     "Residuals",
+    "Split",
     "StepResponses",
+    "Timed",
     "compare",
     "coverage",
     "decimate",
     "detrend",
     "diagnose",
     "fit_percent",
+    "hold_out",
     "kernel_slices",
     "residuals",
     "rmse",
+    "split_by_time",
     "step_responses",
     "unclip",
 ]

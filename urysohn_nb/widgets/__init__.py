@@ -6,6 +6,7 @@ from urysohn_nb.widgets.forecast_lab import ForecastLab
 from urysohn_nb.widgets.multi_input_lab import MultiInputLab
 from urysohn_nb.widgets.process_lab import ProcessLab
 from urysohn_nb.widgets.tree_lab import TreeLab
+from urysohn_nb.widgets.workbench import Workbench
 
 __all__ = [
     "CascadeLab",
@@ -14,4 +15,5 @@ __all__ = [
     "MultiInputLab",
     "ProcessLab",
     "TreeLab",
+    "Workbench",
 ]
