@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 import urysohn_nb as un
-from urysohn_nb.widgets.job import Job
+from urysohn_nb.core.progress import watching
 
 
 def held_out(picture):
-    return [picture.scores[f"{name}: held-out RMSE"] for name in ("One operator", "Cascade")]
+    return [picture.scores[f"{name}: held-out RMSE"] for name in ("Single", "Cascade")]
 
 
 @pytest.mark.parametrize("plant", ["rectifier", "power", "saturation", "TwoOperators"])
@@ -38,10 +38,13 @@ def test_scores_are_those_of_the_code_and_both_models_see_equally_far():
         assert score == pytest.approx(np.sqrt(np.mean(error[4:] ** 2)))
 
 
-def test_stop_still_gives_a_picture():
+def test_stop_during_the_cascades_fit_still_gives_a_picture():
+    def stop(label, _share):
+        if label == "Fitting the free run":
+            raise KeyboardInterrupt
+
     lab = un.widgets.CascadeLab(samples=300)
-    job = Job(lab.compute, lab.state)
-    job.stop_wanted = True
-    job.run()
-    assert job.error is None and job.result.model.interrupted_
-    assert list(job.result.figures) == list(lab.picture.figures)
+    with watching(stop), pytest.warns(UserWarning):
+        picture = lab.compute(lab.state)
+    assert picture.model.interrupted_
+    assert list(picture.figures) == list(lab.picture.figures)
