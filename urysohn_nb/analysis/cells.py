@@ -67,8 +67,16 @@ def _trained(operator: Any) -> list[np.ndarray]:
     return found
 
 
-def _spread(values: np.ndarray) -> np.ndarray:
-    counts, edges = np.histogram(values, _BINS)
+def _spread(values: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    """A histogram: where it can, on the training nodes continued, so that the two compare."""
+    bins: Any = _BINS
+    if len(nodes) > 4:
+        step = nodes[1] - nodes[0]
+        first, last = np.round((np.array([values.min(), values.max()]) - nodes[0]) / step)
+        if 0 < last - first < 5 * _BINS:
+            bins = nodes[0] + step * (np.arange(first, last + 2) - 0.5)
+            values = values.clip(bins[0], bins[-1])
+    counts, edges = np.histogram(values, bins)
     return np.array([(edges[1:] + edges[:-1]) / 2, counts / len(values)])
 
 
@@ -83,12 +91,13 @@ def coverage(model: Any, x: Any = None, *, min_samples: float = 5) -> Coverage:
     need_model(model)
     if not model.n_features_in_:
         raise ValueError("This model has no input to cover. Compare y with its output_range_.")
-    if not isinstance(min_samples, int | float) or not min_samples > 0:
+    if not isinstance(min_samples, int | float | np.number) or not min_samples > 0:
         raise ValueError(f"min_samples must be a number above 0; got {min_samples!r}.")
     stages = [s for s in getattr(model, "stages_", [model]) if hasattr(s, "coverage_")]
     if not stages and x is None:
         raise ValueError("A tree counts no cells. Pass x, to hold it against the trained range.")
     seen = [t.ravel() >= min_samples for stage in stages for t in _listed(stage.coverage_)]
+    trained = _trained(stages[0]) if stages else []
     ranges, outside, new = model.input_range_.copy(), None, []
     if x is not None:
         inputs = checks.as_inputs(x).astype(float)
@@ -98,9 +107,8 @@ def coverage(model: Any, x: Any = None, *, min_samples: float = 5) -> Coverage:
         if not len(inputs):
             raise ValueError("Every row of x has a gap. Pass some complete rows.")
         outside = float(((inputs < ranges[:, 0]) | (inputs > ranges[:, 1])).any(axis=1).mean())
-        new = [_spread(column) for column in inputs.T]
-    share, trained = None, []
-    if stages:
-        share, trained = float(np.concatenate(seen).mean()), _trained(stages[0])
+        nodes = [pair[0] for pair in trained] or np.empty((len(ranges), 0))
+        new = list(map(_spread, inputs.T, nodes))
+    share = float(np.concatenate(seen).mean()) if stages else None
     cells = sum(map(len, seen))
     return Coverage(cells, share, trained, min_samples, outside, new, ranges, model.input_names_)

@@ -29,7 +29,9 @@ def piles(y: np.ndarray) -> list[float | None]:
     for ends, tally in ((values, counts), (values[::-1], counts[::-1])):
         near = np.abs(ends[1:] - ends[0]) <= 0.01 * np.ptp(values)
         usual = max(tally[1:][near].sum(), tally[1:6].max())
-        found.append(float(ends[0]) if tally[0] >= fewest and _stands_out(tally[0], usual) else None)
+        found.append(
+            float(ends[0]) if tally[0] >= fewest and _stands_out(tally[0], usual) else None
+        )
     return found
 
 
@@ -63,11 +65,13 @@ def _state_stops(log: Records, limit: float, on_limits: np.ndarray) -> bool:
     weights = np.linalg.lstsq(terms(inside), y[inside], rcond=1e-9)[0]
     missed, usual = (np.abs(y[rows] - terms(rows) @ weights).mean() for rows in (leaving, inside))
     step = np.abs(y[leaving] - y[leaving - 1]).mean()
-    return bool(weights[1] > 0.5 and usual < 0.02 and missed < max(0.1 * step, min(10 * usual, 0.005)))
+    return bool(
+        weights[1] > 0.5 and usual < 0.02 and missed < max(0.1 * step, min(10 * usual, 0.005))
+    )
 
 
 def clipped_limits(log: Records) -> list[float | None]:
-    """The piles that the plant does not explain. Noise tells the rest: a sensor's limit has none."""
+    """The piles that the plant does not explain."""
     limits = piles(log.y)
     if limits == [None, None] or not log.x.size:
         return limits

@@ -14,6 +14,8 @@ from .scores import compare, warm_up
 _FEWEST_SAMPLES = 20
 _ROUNDING = 1e-6  # of the output's spread
 
+_Banded = tuple[np.ndarray, np.ndarray]  # correlations, (lags, inputs), and each input's band
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Residuals:
@@ -90,7 +92,7 @@ def _worst(values: np.ndarray, bands: np.ndarray, lags: np.ndarray) -> tuple[flo
     return excess[row, column], lags[row], int(column)
 
 
-def _input_verdict(plain: tuple, squared: tuple, lags: np.ndarray, names: list[str]) -> str:
+def _input_verdict(plain: _Banded, squared: _Banded, lags: np.ndarray, names: list[str]) -> str:
     excess, lag, column = _worst(*plain, lags)
     if excess > 1 and lag >= 0:
         return (
@@ -147,7 +149,7 @@ def residuals(
     *inputs, error = Records(records.x, values, records.lengths).joined(lags)
     error, both = standardised(error) * (not exact), np.arange(-lags, lags + 1)
 
-    def with_inputs(signals: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    def with_inputs(signals: list[np.ndarray]) -> _Banded:
         found = [_cross(error, standardised(signal), rows, both) for signal in signals]
         width = band_width(confidence, 2 * len(both) * max(len(names), 1))
         table = np.reshape([pair[0] for pair in found], (len(signals), len(both))).T

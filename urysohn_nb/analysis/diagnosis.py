@@ -9,7 +9,7 @@ import numpy as np
 from ..core.records import Records
 from ..models.base import Names
 from .clipping import clipped_limits
-from .drift import find_trend, steady_fit
+from .drift import Trend, find_trend, steady_fit
 from .logs import as_log, distinct
 from .loop import reaction
 from .sampling import spare_factor
@@ -53,6 +53,10 @@ def _clipping(y: np.ndarray, name: str, limits: dict[str, float]) -> Finding:
         "itself stops there, as a full tank does.",
         limits,
     )
+
+
+def _drifts(trend: Trend, spread: float) -> bool:
+    return bool(trend.chance < _CHANCE and trend.share > 0.1 and trend.values.std() > 0.02 * spread)
 
 
 def _few_values(log: Records, names: Names) -> Iterator[Finding]:
@@ -124,9 +128,13 @@ def diagnose(x: Any, y: Any, fitted: Any = None, lengths: Any = None) -> list[Fi
     if limits:
         findings.append(_clipping(log.y, names.output, limits))
     sound = replace(log, y=np.where(np.isin(log.y, list(limits.values())), np.nan, log.y))
-    fitted = steady_fit(sound) if fitted is None else fitted
-    trend, spread = find_trend(sound, fitted), np.nanstd(log.y)
-    if trend.chance < _CHANCE and trend.share > 0.1 and trend.values.std() > 0.02 * spread:
+    own, spread = fitted is None, np.nanstd(log.y)
+    fitted = steady_fit(sound) if own else fitted
+    trend = find_trend(sound, fitted)
+    if _drifts(trend, spread) and not own:
+        # A free run can wander by itself, so the fit that `detrend` uses must agree.
+        trend = find_trend(sound, steady_fit(sound))
+    if _drifts(trend, spread):
         size = np.ptp(trend.values)
         findings.append(
             Finding(

@@ -15,7 +15,7 @@ from .scores import as_fitted
 
 _DEGREE = 3
 _REFERENCE_DEGREE = 20  # the waves above a trend's degree show how much slow noise there is
-_ROWS = 20_000
+_FEWEST_ROWS, _ROWS = 40, 20_000
 _SLOW = 3.0 ** np.arange(6)  # time constants, in samples
 _NOISE_MEMORY = 15  # samples; what forgets faster than this is noise, not drift
 
@@ -37,11 +37,11 @@ def _explanations(log: Records, fitted: np.ndarray, rows: np.ndarray) -> np.ndar
     columns = [np.ones(len(rows)), np.exp(-age / min(longest / 12, 30))]
     if log.x.size:
         columns += [standardised(fitted[rows]) ** power for power in (1, 2, 3)]
+    slowest = max(longest / 20, min(longest / 5, 27))  # slower responses could mimic any drift
     for signal in log.x.T:
         signal = standardised(bridged(signal))
         columns += [signal[rows] ** power for power in (2, 3)]
-        # Much slower responses than these could mimic any drift.
-        for samples in _SLOW[_SLOW <= max(longest / 20, min(longest / 5, 27))]:
+        for samples in _SLOW[slowest >= _SLOW]:
             columns.append(lfilter([1 / samples], [1, 1 / samples - 1], signal)[rows])
     return np.column_stack(columns)
 
@@ -78,13 +78,14 @@ def find_trend(log: Records, fitted: np.ndarray, degree: int = _DEGREE) -> Trend
     alone, both = leftover(whole), leftover(beside)
     values = np.full(len(log), np.nan)
     for (start, stop, ends, triangle), part in zip(shapes, low, strict=True):
-        time = np.interp(np.arange(start, stop), ends, (-1, 1))
+        # The trend goes on a little way into the start-up or a gap at an end, and then holds.
+        time = (2 * (np.arange(start, stop) - ends[0]) / (ends[1] - ends[0]) - 1).clip(-1.25, 1.25)
         values[start:stop] = np.polynomial.legendre.legval(
             time, np.linalg.solve(triangle, part @ both)
         )
     values = scale * np.nan_to_num(values - values[rows].mean())
     gain = alone @ whole @ alone - both @ beside @ both
-    if len(faster) < 5 or len(slow) < 2:
+    if len(faster) < 5 or len(slow) < 2 or len(rows) < max(_FEWEST_ROWS, 4 * table.shape[1]):
         return Trend(values, gain / len(rows), 1.0)
     # Coloured noise is weaker in the faster waves than in the slow ones: allow for that.
     turn = np.pi * _NOISE_MEMORY * len(shapes) / (stride * len(rows))
@@ -119,8 +120,8 @@ def detrend(
     log, degree = as_log(x, y, lengths), checks.whole(degree, "degree", 0)
     if degree > 10:
         raise ValueError(f"degree must be 10 or less, as a drift is slow; got {degree}.")
-    if np.count_nonzero(~np.isnan(log.y)) < 40:
-        raise ValueError("y has too few samples to show a drift. Pass 40 or more.")
+    if np.count_nonzero(~np.isnan(log.y)) < _FEWEST_ROWS:
+        raise ValueError(f"y has too few samples to show a drift. Pass {_FEWEST_ROWS} or more.")
     if fitted is None or x is None:
         fitted = steady_fit(log, degree, rounds=3)
     return like(y, log.y - find_trend(log, as_fitted(fitted, len(log)), degree).values)

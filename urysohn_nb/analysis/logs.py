@@ -47,6 +47,14 @@ def distinct(values: np.ndarray) -> np.ndarray:
     return np.unique(values[~np.isnan(values)])
 
 
+def _after_gaps(log: Records, memory: int) -> np.ndarray:
+    """The rows that need a missing input; none if they are most, as bridging is then the best."""
+    rows = np.arange(len(log))
+    last_gap = np.maximum.accumulate(np.where(np.isnan(log.x).any(axis=1), rows, -memory))
+    unsure = rows - last_gap < memory
+    return unsure & (unsure[~np.isnan(log.y)].mean() < 0.4)
+
+
 def quick_fit(log: Records) -> np.ndarray:
     """The free run of one small operator, or the mean where there is nothing to fit."""
     known = ~np.isnan(log.y)
@@ -56,10 +64,13 @@ def quick_fit(log: Records) -> np.ndarray:
     if not columns or len(distinct(log.y)) < 2:
         return mean
     x = np.column_stack(columns)
-    part = Records(x, log.y, log.lengths).excerpt(_QUICK_SAMPLES)
-    rows = int(np.count_nonzero(~np.isnan(part.y)))
-    memory = int(min(rows // 10, log.lengths.max() // 4, 64, 256 // len(columns)))
-    if memory < 1 or np.nanmin(part.y) == np.nanmax(part.y):
+    # Fewer coefficients than half the rows: a fit that could match any y would prove any drift.
+    memory = int(min(min(known.sum() // 10, 256) // len(columns), log.lengths.max() // 4, 64))
+    if memory < 1:
+        return mean
+    unsure = _after_gaps(log, memory)
+    part = Records(x, np.where(unsure, np.nan, log.y), log.lengths).excerpt(_QUICK_SAMPLES)
+    if len(distinct(part.y)) < 2:
         return mean
     # The solver is called directly, as gaps need no warning here.
     settings = Urysohn(memory, max(2, min(6, 600 // (memory * len(columns)))))
@@ -72,4 +83,4 @@ def quick_fit(log: Records) -> np.ndarray:
         raise KeyboardInterrupt
     records = np.split(x, np.cumsum(log.lengths[:-1]))
     fitted = np.concatenate([drive(solution.stages[0], record) for record in records])
-    return np.where(ages(log.lengths) < memory - 1, np.nan, fitted)
+    return np.where(unsure | (ages(log.lengths) < memory - 1), np.nan, fitted)

@@ -102,7 +102,19 @@ def _tree_kernel(tree: UrysohnTree, points: np.ndarray) -> np.ndarray:
     x = np.tile(middle, (1 + len(points) * memory, 1))
     x[1::memory] = points
     y = tree.predict(x)
-    return y[1:].reshape(len(points), memory) - y[0] * (1 - 1 / memory)
+    values = y[1:].reshape(len(points), memory)
+    return values - values.mean(axis=0)
+
+
+def _operator_kernel(model: Any, points: np.ndarray, column: int) -> tuple[np.ndarray, np.ndarray]:
+    """The values less their mean at each lag, and the standard errors of those differences."""
+    term = column if len(model._operator.input_terms) > 1 else 0
+    design = model._operator.terms[term].design(points.T)
+    design = design - design.mean(axis=0)
+    values = design @ model._operator.tables[term].T
+    if model._covariances is None:
+        return values, np.full_like(values, np.nan)
+    return values, np.sqrt((design @ model._covariances[term] * design).sum(axis=2).clip(0)).T
 
 
 def kernel_slices(
@@ -110,8 +122,9 @@ def kernel_slices(
 ) -> KernelSlices:
     """The kernel against the input's value at a few ``lags``: by default the four strongest.
 
-    Lags count the dead time, and all have the same mean. Other inputs stand at mid-range. The
-    bands hold point by point, for white noise, and only a batch-fitted `Urysohn` has them.
+    Each slice is shifted to a mean of 0, since no data can tell at which lag a constant belongs.
+    Lags count the dead time, and other inputs stand at mid-range. The bands hold point by point,
+    for white noise, and only a batch-fitted `Urysohn` has them.
     A cascade shows its first stage (pass ``stages_[i]`` for another), and a tree its response to
     one sample while all the others stand at mid-range.
 
@@ -122,16 +135,15 @@ def kernel_slices(
     """
     column, width = _column(model, input), band_width(confidence)
     model = getattr(model, "stages_", [model])[0]
-    at = np.linspace(*model.input_range_[column], _POINTS)
+    low, high = model.input_range_[column]
+    at = np.linspace(low, high, _POINTS)
     points = np.tile(model.input_range_.mean(axis=1), (_POINTS, 1))
     points[:, column] = at
     if isinstance(model, UrysohnTree):
         values, first = _tree_kernel(model, points), 0
         errors = np.full_like(values, np.nan)
     else:
-        values, errors = model.kernel_at(points), model.standard_error_at(points)
-        if isinstance(values, list):
-            values, errors = values[column], errors[column]
+        values, errors = _operator_kernel(model, points, column)
         first = [delay for term in model._operator.input_terms for delay in term.delays][column]
     known = range(first, first + values.shape[1])
     if lags is None:

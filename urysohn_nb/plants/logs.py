@@ -55,7 +55,7 @@ def closed_loop_log(seed: int = 1, samples: int = 4000) -> pd.DataFrame:
     (['time', 'set_point', 'pump', 'level'], True)
     """
     random, samples = _start(seed, samples)
-    set_point = _steps(random, random.uniform(-0.6, 0.6, samples + 1), 10)
+    set_point = _steps(random, random.uniform(-1.2, 1.2, samples + 1), 5)
     level, pump, inflow = np.zeros(samples), np.zeros(samples), 0.0
     for i, kick in enumerate(random.normal(0, 0.2, samples)):
         inflow = 0.9 * inflow + kick

@@ -1,0 +1,50 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import urysohn_nb as un
+from urysohn_nb.analysis import diagnose, rmse, unclip
+
+X = np.random.default_rng(0).uniform(-1, 1, 3000)
+Y = un.plants.Linear(noise=0.02).respond(X)
+
+
+def limits(x, y):
+    return [finding.settings for finding in diagnose(x, y) if finding.kind == "clipping"]
+
+
+@pytest.mark.filterwarnings("ignore:.*gaps")
+def test_both_limits_are_found_and_leaving_them_out_helps():
+    clipped = Y.clip(-0.5, 0.4)
+    assert limits(X, clipped) == limits(None, clipped) == [{"low": -0.5, "high": 0.4}]
+    np.testing.assert_array_equal(unclip(clipped), np.where((Y > -0.5) & (Y < 0.4), Y, np.nan))
+    before, after = (
+        rmse(un.plants.Linear().respond(X), un.Urysohn(16, 2).fit(X, y).predict(X))
+        for y in (clipped, unclip(clipped))
+    )
+    assert after < before / 4
+
+
+def test_a_plant_that_stops_at_a_limit_is_not_a_clipped_sensor():
+    inflow, level = np.repeat(X[:150], 20), np.zeros(3000)
+    for i in range(1, 3000):
+        level[i] = min(0.95 * level[i - 1] + 0.1 * inflow[i], 0.6)
+    assert np.mean(level == 0.6) > 0.05
+    assert limits(inflow, level) == []
+
+
+@pytest.mark.parametrize("y", [Y, Y.round(1), np.sign(Y), np.sin(np.arange(3000) / 7).round(2)])
+def test_an_unclipped_output_is_left_alone(y):
+    np.testing.assert_array_equal(unclip(y), y)
+
+
+def test_labels_stay_and_the_original_is_unchanged():
+    y = pd.Series([0.0, 2.0, 3.0], index=[7, 8, 9], name="level")
+    pd.testing.assert_series_equal(unclip(y, high=2), y.where(y < 2))
+    assert y.tolist() == [0, 2, 3]
+
+
+@pytest.mark.parametrize("bounds", [(1, 0), ("0", 1), (0, np.nan)])
+def test_bad_limits_are_refused(bounds):
+    with pytest.raises(ValueError, match="must be"):
+        unclip(Y, *bounds)

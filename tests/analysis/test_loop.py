@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+
+import urysohn_nb as un
+from urysohn_nb.analysis import compare, diagnose, step_responses
+
+
+def reacting(*arguments, **settings):
+    findings = diagnose(*arguments, **settings)
+    return [finding.settings["input"] for finding in findings if finding.kind == "closed_loop"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_wrong_sign_passes_validation_and_the_set_point_gives_the_right_one(seed):
+    log = un.plants.closed_loop_log(seed)
+    pump, set_point, level = log["pump"], log["set_point"], log["level"]
+    naive = un.Urysohn(16, 2, input_range=(25, 55)).fit(pump[:3000], level[:3000])
+    assert compare(naive, pump[3000:], level[3000:]).fit_percent > 15
+    assert step_responses(naive).gains[0] < 0  # the truth is 2
+    assert reacting(pump, level) == reacting(pump, level, naive.predict(pump)) == ["pump"]
+    assert diagnose(set_point, level) == []
+    whole_loop = un.Urysohn(16, 2).fit(set_point, level)
+    assert step_responses(whole_loop).gains[0] == pytest.approx(0.4 / (0.1 + 0.4), abs=0.25)
+
+
+def test_only_the_controlled_input_is_named_across_gaps_and_records():
+    log = un.plants.closed_loop_log().assign(wind=np.random.default_rng(9).normal(size=4000))
+    log.loc[500:520, "level"] = log.loc[900:903, "pump"] = np.nan
+    assert reacting(log[["wind", "pump"]], log["level"], lengths=[1500, 2500]) == ["pump"]
+
+
+def test_a_thermostat_is_found():
+    heater, room = np.zeros(3000), np.zeros(3000)
+    for i, draught in enumerate(np.random.default_rng(0).normal(0, 0.03, 3000)):
+        room[i] = 0.95 * room[i - 1] + 0.1 * (heater[i - 2] - 0.5) + draught
+        heater[i] = heater[i - 1] if abs(room[i]) < 0.2 else room[i] < 0
+    assert reacting(heater, room) == ["x"]

@@ -1,0 +1,50 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import signal
+
+import urysohn_nb as un
+from urysohn_nb.analysis import compare, decimate, diagnose
+
+X = np.random.default_rng(0).normal(size=1000)
+
+
+def test_oversampling_is_found_and_decimating_helps():
+    y = un.plants.Linear(memory=8).respond(X)
+    x, y = (signal.resample_poly(values, 40, 1) for values in (X, y))
+    y += np.random.default_rng(1).normal(0, 0.02, len(y))
+    (finding,) = diagnose(x, y)
+    assert finding.kind == "oversampling" and 15 <= finding.settings["factor"] <= 40
+    slow = decimate(x, y, finding.settings["factor"])
+    before, after = (compare(un.Urysohn(16, 2).fit(*xy), *xy) for xy in ((x, y), (slow.x, slow.y)))
+    assert after.rmse < before.rmse / 10
+    assert diagnose(slow.x, slow.y) == []
+
+
+def test_a_fast_input_to_a_slow_plant_is_not_oversampled():
+    x = np.tile(X, 10)
+    y = signal.sosfilt(signal.butter(4, 0.01, output="sos"), x)
+    assert "oversampling" not in [finding.kind for finding in diagnose(x, y)]
+
+
+def test_slow_waves_pass_undelayed_and_fast_ones_do_not_fold():
+    time = np.arange(2000)
+    slow, fast = np.sin(time / 40), np.sin(2 * np.pi * 0.098 * time)
+    result = decimate(np.c_[slow, fast], 100 + slow + fast, 10)
+    np.testing.assert_allclose(result.x[:, 0], slow[::10], atol=0.01)
+    np.testing.assert_allclose(result.y[10:-10], 100 + slow[100:-100:10], atol=0.01)
+
+
+def test_records_gaps_and_labels_are_kept_apart():
+    y = pd.Series(np.repeat([1.0, 5.0, 9.0], [101, 50, 1]), name="level")
+    y[38:47], y[70] = np.nan, np.nan
+    result = decimate(y.to_frame("valve"), y, 4, [101, 50, 1])
+    assert result.lengths.tolist() == [26, 13, 1]
+    pd.testing.assert_series_equal(result.y, y[np.r_[0:101:4, 101:151:4, 151]])
+    assert list(result.x) == ["valve"] and result.y.isna().sum() == 2
+
+
+@pytest.mark.parametrize("factor", [0, 2.5, 1001])
+def test_a_bad_factor_is_refused(factor):
+    with pytest.raises(ValueError, match="factor"):
+        decimate(X, X, factor)
