@@ -77,3 +77,10 @@ def test_the_code_reproduces_the_scores(settings):
     errors = names["model"].predict(names["x"]) - names["y"], names["fitted"] - names["y_held_out"]
     expected = [np.sqrt(np.mean(error[15:] ** 2)) for error in errors]
     assert [lab.picture.scores[TRAINING], lab.picture.scores[HELD_OUT]] == pytest.approx(expected)
+
+
+def test_a_memorised_record_does_not_squash_the_learning_curve():
+    lab = un.widgets.FilterLab(solver="batch", smoothing=0, noise=0.3, samples=300)
+    assert traces(lab, "curve")["training"]["y"].min() < 1e-6
+    low, high = np.power(10, lab.picture.figures["curve"]["layout"]["yaxis"]["range"])
+    assert low == pytest.approx(0.01) and high > lab.picture.scores[HELD_OUT]

@@ -244,5 +244,11 @@ def _curve_chart(state: State, curves: Curves) -> Spec:
     if state["noise"]:  # named on its line, as a third entry would wrap the legend
         label = {"mode": "lines+text", "text": ["noise", ""], "textposition": "top right"}
         chart["data"][-1].update(label, showlegend=False)
+        # A table that has memorised its record has an error of rounding size: let that run off
+        # the chart, or it would squash the rest.
+        errors, lowest = np.concatenate([e for _, e in curves.values()]), state["noise"] / 30
+        if np.nanmin(errors) < lowest:
+            span = np.log10([lowest, 1.5 * np.nanmax(errors)]).tolist()
+            chart["layout"]["yaxis"].update(range=span, dtick="D2", tickformat=",~g")
     chart["layout"]["xaxis"]["range"] = [-0.03 * state["samples"], 1.03 * state["samples"]]
     return chart
