@@ -154,6 +154,8 @@ class Model(RegressorMixin, BaseEstimator):
         measured = checks.as_records(x, y).y
         fitted = np.asarray(self.predict_ahead(x, y) if x is None else self.predict(x))
         kept = ~np.isnan(measured + fitted)
+        if not kept.any():
+            raise ValueError("Gaps (NaN) in x or y leave nothing to score. Pass a fuller record.")
         weights = None if sample_weight is None else np.asarray(sample_weight)[kept]
         return float(r2_score(measured[kept], fitted[kept], sample_weight=weights))
 

@@ -102,7 +102,7 @@ class Cascade(Simulator):
         """Learn afresh by minimising the free-run error, from several kinds of start."""
         records = self._checked_records(x, y, lengths)
         iterations = checks.whole(self.iterations, "iterations", 1)
-        generator = np.random.default_rng(self.random_state)
+        generator = checks.generator(self.random_state)
         stages = self._empty_stages(*structure.ranges(self.stages[0], self.stages[-1], records))
         wanted = np.concatenate(
             [

@@ -1,10 +1,13 @@
 """Turning what users pass into arrays, or into an error that says what to do."""
 
+import inspect
 import numbers
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -15,14 +18,21 @@ from ..core.records import Records, chunk_spans
 
 # Squares and sums of squares of such values still fit in a float.
 LARGEST_VALUE = 1e100
+SMALLEST_RANGE = 1e-100
 
-
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_REAL = (numbers.Real, Decimal, np.bool_)
 _silent = ContextVar("silent", default=False)
 
 
 def warn(message: str) -> None:
-    if not _silent.get():
-        warnings.warn(message, UserWarning, stacklevel=4)
+    """Warn from the caller's own line: Python shows a message only once for each line."""
+    if _silent.get():
+        return
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, UserWarning, stacklevel=level)
 
 
 @contextmanager
@@ -57,10 +67,14 @@ def as_numbers(values: Any, name: str) -> np.ndarray:
             f"Complex data not supported: {name} is complex. Pass its real and imaginary parts "
             "as two real signals."
         )
-    if array.dtype.kind not in "fiub":
-        array = _from_objects(np.asarray(values, dtype=object), name)
     if array.ndim == 0:
-        raise ValueError(f"{name} is a single value. Pass a sequence of samples, such as [{name}].")
+        raise ValueError(
+            f"{name} is a single {type(values).__name__}. Pass a sequence of numbers, such as a "
+            "list or an array."
+        )
+    if array.dtype.kind not in "fiub":
+        dated = array.dtype.kind in "mM"  # as objects, nanoseconds would pass for integers
+        array = _from_objects(array if dated else np.asarray(values, dtype=object), name)
     return array
 
 
@@ -69,10 +83,10 @@ def _from_objects(array: np.ndarray, name: str) -> np.ndarray:
     for index, value in np.ndenumerate(array):
         if value is None or value is pd.NA:
             result[index] = np.nan
-        elif isinstance(value, numbers.Number) and not isinstance(value, complex):
+        elif isinstance(value, int) and abs(value) > LARGEST_VALUE:
+            result[index] = np.inf  # too large for a float, perhaps; refused with its place later
+        elif isinstance(value, _REAL) and not isinstance(value, np.timedelta64):
             result[index] = value
-        elif isinstance(value, np.bool_):
-            result[index] = bool(value)
         else:
             raise NotANumber(
                 f"{_place(name, index)} is {value!r:.40}. The argument must be free of any string, "
@@ -137,11 +151,16 @@ def as_output(y: Any, name: str = "y") -> np.ndarray:
 def as_lengths(lengths: Any, samples: int) -> np.ndarray:
     if lengths is None:
         return np.array([samples])
-    array = as_numbers(lengths, "lengths")
-    if array.ndim != 1 or (array < 1).any() or (array % 1 != 0).any() or array.sum() != samples:
+    array = as_numbers(lengths, "lengths").astype(float)
+    if (
+        array.ndim != 1
+        or (array < 1).any()
+        or (array != np.floor(array)).any()
+        or array.sum() != samples
+    ):
         raise ValueError(
             f"lengths must be whole numbers from 1 up that add up to the {samples} samples given, "
-            f"one for each record; these add up to {array.sum()}."
+            f"one for each record; these add up to {array.sum():.15g}."
         )
     return array.astype(np.int64)
 
@@ -166,6 +185,8 @@ def as_samples(x: Any, y: Any) -> tuple[Any, Any]:
     """A stream may send one sample as it stands: a number for y, and a number or a row for x."""
     if not isinstance(y, numbers.Real):
         return x, y
+    if isinstance(x, pd.Series):  # a table's row, whose labels name the inputs
+        return x.to_frame().T, [y]
     return (x if x is None or np.ndim(x) > 1 else np.reshape(x, (1, -1))), [y]
 
 
@@ -186,6 +207,14 @@ def rate(value: Any) -> float:
     if not isinstance(value, numbers.Real) or not 0 < float(value) <= 1:
         raise ValueError(f"learning_rate must be in (0, 1], such as 0.5; got {value!r}.")
     return float(value)
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31 - 1)
+    if random_state is not None and not isinstance(random_state, np.random.Generator):
+        whole(random_state, "random_state", 0, ", or None")
+    return np.random.default_rng(random_state)
 
 
 def warn_outside(x: np.ndarray, trained: np.ndarray, name: str = "x") -> None:

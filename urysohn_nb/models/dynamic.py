@@ -38,7 +38,7 @@ class Simulator(Model):
         """
         inputs = self._new_inputs(x)
         last, known = self._operators[-1], None
-        if last.feedback and y_initial is not None:
+        if y_initial is not None and any(operator.feedback for operator in self._operators):
             given = checks.as_output(np.atleast_1d(y_initial), "y_initial")[: len(inputs)]
             known = np.r_[given, np.full(len(inputs) - len(given), np.nan)]
         parts = []
@@ -48,7 +48,10 @@ class Simulator(Model):
                 parts.append(respond(last, self._inputs_by_stage(inputs[start:stop])[-1], *seeds))
             except Divergence as error:
                 raise Divergence(start + error.sample) from None
-        return self._like(x, parts[0] if len(parts) == 1 else np.concatenate(parts))
+        out = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        if known is not None:  # feedback in a hidden stage has not read them
+            np.copyto(out, known, where=~np.isnan(known))
+        return self._like(x, out)
 
     def predict_ahead(self, x: Any, y: Any, steps: int = 1) -> Any:
         """Each ``y[i]`` predicted from x up to ``i`` and the measured y up to ``i - steps``.

@@ -94,14 +94,14 @@ class Forecaster(Model):
         >>> interval.lower.round(), interval.upper.round()
         (array([-2., -2.]), array([2., 2.]))
         """
-        if not isinstance(confidence, float) or not 0 < confidence < 1:
+        if not isinstance(confidence, float | np.floating) or not 0 < confidence < 1:
             raise ValueError(
                 f"confidence must be between 0 and 1, such as 0.9; got {confidence!r}."
             )
         futures = self._paths(y, steps, checks.whole(paths, "paths", 2))
         if len(self._residuals) == 0:
             raise ValueError("The model has no residuals to resample. Fit it with fit(None, y).")
-        lags, generator = self._series_lags, np.random.default_rng(random_state)
+        lags, generator = self._series_lags, checks.generator(random_state)
         # Noise can throw a path out of the region where the model is stable: keep it near.
         margin = np.ptp(self.output_range_)
         low = min(self.output_range_[0], futures[0, :lags].min()) - margin

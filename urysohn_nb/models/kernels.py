@@ -1,5 +1,6 @@
 """Reading a fitted `Urysohn`: its tables in the shapes that users see."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from ..core.operator import Operator, Term
 from ..solvers.online import Stream
 from . import checks
 from .base import Model
+
+_BLOCK_VALUES = 4_000_000
 
 
 class Kernels(Model):
@@ -52,9 +55,10 @@ class Kernels(Model):
     @property
     def standard_error_(self) -> Any:
         """The standard error of each cell of `kernel_`; NaN once the online rule has moved it."""
-        if self._operator and self._covariances is None:
+        self._need_fit()
+        if self._covariances is None:
             return self._by_input([np.full_like(table, np.nan) for table in self._operator.tables])
-        return self._by_input([np.sqrt(np.einsum("jcc->jc", c)) for c in self._covariances or []])
+        return self._by_input([np.sqrt(np.einsum("jcc->jc", c)) for c in self._covariances])
 
     @property
     def nodes_(self) -> Any:
@@ -65,9 +69,11 @@ class Kernels(Model):
     @property
     def feedback_kernel_(self) -> np.ndarray:
         """Coefficients of the output's own lags, from lag 1 on: (levels, feedback)."""
-        return self._feedback_term and self._operator.tables[-1].T.copy()
+        term = self._feedback_term
+        return self._operator.tables[-1].T.reshape(term.cells, term.memory).copy()
 
-    def _designs(self, x: Any) -> list[np.ndarray]:
+    def _at(self, x: Any, read: Callable[[int, np.ndarray], np.ndarray]) -> Any:
+        """``read(term's number, design)`` for each input term, in blocks that bound memory."""
         terms = self._operator.input_terms
         values = checks.as_inputs(np.atleast_1d(x))
         if values.shape[1] != self.n_features_in_:
@@ -76,7 +82,12 @@ class Kernels(Model):
                 "Pass (points, inputs)."
             )
         checks.value_range(values, "x")
-        return [term.design(values.T) for term in terms]
+        results = []
+        for index, term in enumerate(terms):
+            size = max(_BLOCK_VALUES // (term.cells * term.memory), 1)
+            blocks = np.split(values, range(size, len(values), size))
+            results.append(np.vstack([read(index, term.design(block.T)) for block in blocks]))
+        return results[0] if len(results) == 1 else results
 
     def kernel_at(self, x: Any) -> Any:
         """The kernel's values, (points, memory); a list of those for additive inputs.
@@ -86,8 +97,7 @@ class Kernels(Model):
         >>> un.Urysohn(1, 6, basis="cubic").fit(x, x**2).kernel_at([0.5]).round(3)
         array([[0.25]])
         """
-        values = [d @ t.T for d, t in zip(self._designs(x), self._operator.tables, strict=False)]
-        return values[0] if len(values) == 1 else values
+        return self._at(x, lambda index, design: design @ self._operator.tables[index].T)
 
     def standard_error_at(self, x: Any) -> Any:
         """The standard error of `kernel_at`, in the same shape.
@@ -97,14 +107,13 @@ class Kernels(Model):
         >>> un.Urysohn(1, 2).fit(x, x + noise).standard_error_at([0.0]).round(3)
         array([[0.01]])
         """
-        errors = []
-        for index, design in enumerate(self._designs(x)):
+
+        def errors(index: int, design: np.ndarray) -> np.ndarray:
             if self._covariances is None:
-                errors.append(np.full((len(design), self._operator.terms[index].memory), np.nan))
-            else:
-                variance = (design @ self._covariances[index] * design).sum(axis=2)
-                errors.append(np.sqrt(variance.clip(0)).T)
-        return errors[0] if len(errors) == 1 else errors
+                return np.full((len(design), self._operator.terms[index].memory), np.nan)
+            return np.sqrt((design @ self._covariances[index] * design).sum(axis=2).clip(0)).T
+
+        return self._at(x, errors)
 
     def feedback_kernel_at(self, y: Any) -> np.ndarray:
         """The feedback kernel's values, (points, feedback).

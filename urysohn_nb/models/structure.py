@@ -32,8 +32,8 @@ def _each_input(value: Any, name: str, inputs: int, least: int, why: str = "") -
 def as_ranges(value: Any, name: str, signals: int) -> np.ndarray:
     """A given (low, high), or one for each signal, as (signals, 2)."""
     ranges = checks.as_numbers(value, name).astype(float)
-    shaped = ranges.shape in ((2,), (signals, 2))
-    if not (shaped and (abs(ranges) <= checks.LARGEST_VALUE).all() and (np.diff(ranges) > 0).all()):
+    finite = ranges.shape in ((2,), (signals, 2)) and (abs(ranges) <= checks.LARGEST_VALUE).all()
+    if not (finite and (np.diff(ranges) >= checks.SMALLEST_RANGE).all()):
         raise ValueError(
             f"{name} must be a finite (low, high) with low < high, or one such pair for each "
             f"signal; got {value!r}."
@@ -44,9 +44,11 @@ def as_ranges(value: Any, name: str, signals: int) -> np.ndarray:
 def varying_range(values: np.ndarray, name: str) -> np.ndarray:
     """Each column's lowest and highest value, which must differ."""
     seen = checks.value_range(values, name)
-    for column in np.flatnonzero(~(seen[:, 0] < seen[:, 1])):
+    for column in np.flatnonzero(~(np.diff(seen) >= checks.SMALLEST_RANGE)):
         place = f"Column {column} of {name}" if len(seen) > 1 else name
         state = "all NaN" if np.isnan(seen[column, 0]) else f"constant at {seen[column, 0]:g}"
+        if seen[column, 0] < seen[column, 1]:
+            state += f" to within {checks.SMALLEST_RANGE:g}"
         raise ValueError(
             f"{place} is {state} over its {len(values)} sample(s), so nothing can be learned "
             "from it. Use a record in which it varies, or leave it out."
@@ -138,7 +140,7 @@ def smoothing_weights(smoothing: Any, kernels: int) -> np.ndarray:
         weights = np.broadcast_to(np.asarray(smoothing, float), (kernels, 2)).ravel()
         if ((weights >= 0) & (weights <= checks.LARGEST_VALUE)).all():
             return weights
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         pass
     raise ValueError(
         "smoothing must be 'auto', a number from 0 up, a pair (along levels, along lags) or one "

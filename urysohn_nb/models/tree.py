@@ -93,7 +93,7 @@ class UrysohnTree(Forecaster):
         if np.asarray(y).ndim > 1:  # scikit-learn asks for these words from its regressors
             message = "A column-vector y was passed when a 1d array was expected"
             warnings.warn(f"{message}. It is read as one.", DataConversionWarning, stacklevel=2)
-        random = _generator(self.random_state)
+        random = checks.generator(self.random_state)
         tree, input_range = self._start(records, random)
         rows = tree.rows(records)
         checks.check_rows(len(rows.index), 2, records, tree.memory - (x is not None))
@@ -125,12 +125,13 @@ class UrysohnTree(Forecaster):
         array([0.8])
         """
         rate = checks.rate(self.learning_rate)
-        x, y = (np.array([part]) if np.isscalar(part) else part for part in (x, y))
+        x, y = checks.as_samples(x, y)
         if self.__sklearn_is_fitted__():
             records = self._new_records(x, y)
         else:
             records = checks.as_records(x, y)
-            tree, input_range = self._start(records, _generator(self.random_state), stream=True)
+            random = checks.generator(self.random_state)
+            tree, input_range = self._start(records, random, stream=True)
             self._adopt(Trained(tree), input_range, Names.of(x, y, records.x.shape[1]))
         rows = self._tree.rows(records, self._history)
         if len(rows.index) < len(records) and records.has_gaps:
@@ -284,14 +285,6 @@ class UrysohnTree(Forecaster):
         inputs = len(input_range)
         self._history = np.full((inputs + 1, tree.memory - bool(inputs)), np.nan)
         self._residuals, self.interrupted_ = np.empty(0), False
-
-
-def _generator(random_state: Any) -> np.random.Generator:
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31 - 1)
-    if random_state is not None and not isinstance(random_state, np.random.Generator):
-        checks.whole(random_state, "random_state", 0, ", or None")
-    return np.random.default_rng(random_state)
 
 
 def _ranges(given: Any, values: np.ndarray, name: str, setting: str) -> np.ndarray:
