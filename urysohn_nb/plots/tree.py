@@ -12,7 +12,7 @@ from urysohn_nb.plots.style import COLORS, Spec, axis, layout, plot
 MOST_PANELS = 48
 _COLUMNS = 6
 _FAINT = {"color": "rgba(138,138,138,0.55)", "width": 1}
-_OUTER_GAP = 0.4  # of a panel's width: room for the scale of an outer function
+_OUTER_GAP = 0.7  # of a panel's width: room for the scale of an outer function
 
 
 def _inner(tree: Any, inputs: Iterable[str | int] | str | int | None) -> list[tuple[str, Any]]:
@@ -94,7 +94,7 @@ def tree_functions(
         number, left, top = str(index + 1) if index else "", lefts[row, column], height - row
         across = [left / width, (left + 0.9) / width]
         up = [max(top - 0.68, 0) / height, top / height]
-        axes[f"xaxis{number}"] = axis(label, anchor=f"y{number}", domain=across, tickangle=0)
+        axes[f"xaxis{number}"] = axis(label, anchor=f"y{number}", domain=across, nticks=4)
         if index < len(inner):
             side = axis("" if column else "f", showticklabels=not column)
             side |= {"matches": "y"} if index else {}

@@ -31,14 +31,16 @@ def forecasts(train: np.ndarray, test: np.ndarray, runs: Mapping[str, Runs], ste
         measured | {name: each.values[:steps, 0] for name, each in runs.items()},
         measured | {name: each.values[0] for name, each in runs.items()},
         t=np.arange(1, steps + 1),
-        x_label="samples after the training record",
+        x_label="held-out sample",
         y_label=["y, 1-step", "y, free run"],
-        title="Held-out forecasts",
     )
-    for line in chart["data"]:
-        line.update(legendgroup=line["name"], showlegend=line["yaxis"] == "y")
+    for rank, line in enumerate(chart["data"]):
+        line.update(legendgroup=line["name"], legendrank=rank, showlegend=line["yaxis"] == "y")
         if line["name"] == "measured":
             line.update(mode="lines+markers", marker={"size": 6})
+    chart["data"].sort(key=lambda line: line["name"] == "Urysohn")  # on top where runs agree
+    chart["layout"]["legend"]["tracegroupgap"] = 0
+    chart["layout"]["xaxis"]["range"] = [0.5, steps + 0.5]
     # A run that flies off must not flatten the rest.
     seen = np.r_[train, test]
     margin = 0.12 * np.ptp(seen)

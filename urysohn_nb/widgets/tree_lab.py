@@ -266,6 +266,8 @@ def _curve_chart(rivals: dict[str, _Scored], curve: dict[int, _Scored]) -> Spec:
         markers=list(tree),
         roles=_ROLES,
     )
-    for line in chart["data"][len(tree) :]:  # the legend beside this one names their colours
-        line["showlegend"] = False
+    # The rivals are named on their lines, as four entries would wrap the legend.
+    for line, side in zip(chart["data"][len(tree) :], ("top", "bottom"), strict=True):
+        label = {"mode": "lines+text", "text": ["", line["name"]], "textposition": f"{side} left"}
+        line.update(label, showlegend=False)
     return chart
