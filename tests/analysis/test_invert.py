@@ -146,7 +146,7 @@ def test_bad_input_is_refused(model):
         ((model, [np.nan]), "no number"),
         ((model, [0, np.inf]), r"y_wanted\[1\]"),
         ((model, np.zeros((5, 2))), "y_wanted has shape"),
-        ((model, None), "y_wanted is None"),
+        ((model, None), "no number"),
         ((model, np.zeros(4_000_000)), "past the limit"),
         ((SMOOTH, model), "model must be"),
         ((Urysohn(1, 2).fit(np.c_[X, BENT], X), SMOOTH), "one input, and this one has 2"),

@@ -19,7 +19,16 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:.*outside the trained range"),
 ]
 
-GCC = "gcc -std=c99 -Wall -Wextra -Werror -pedantic -Wshadow -Wmissing-prototypes".split()
+GCC = [
+    "gcc",
+    "-std=c99",
+    "-Wall",
+    "-Wextra",
+    "-Werror",
+    "-pedantic",
+    "-Wshadow",
+    "-Wmissing-prototypes",
+]
 
 # Each row is (restart, y, x...). A state full of junk shows that init leaves nothing unset.
 DRIVER = """
@@ -80,7 +89,9 @@ def assert_matches(model, flags=()):
         )
         pairs = [(ahead, model.predict_ahead(x, y))]
         fed_back = "step_measured" in model.to_c()
-        for run, inputs, known in zip(runs, [x, gappy] * 2, [free, free, seeded, holed], strict=True):
+        for run, inputs, known in zip(
+            runs, [x, gappy] * 2, [free, free, seeded, holed], strict=True
+        ):
             given_back = np.where(fed_back & ~np.isnan(known), known, run)
             pairs.append((given_back, model.predict(inputs, y_initial=known)))
     for ours, python in pairs:
@@ -129,7 +140,7 @@ def test_a_name_that_is_no_identifier_is_refused(name):
         fitted("linear").to_c(name)
 
 
-@given(st.text("*/?\\\n\r\0$\"{}é\u202e(x", min_size=1) | st.text(min_size=1))
+@given(st.text('*/?\\\n\r\0$"{}é\u202e(x', min_size=1) | st.text(min_size=1))
 @example("*/ int broken; /*")
 @example("*\\\n/ ??/\n*??/\n/ ???= /*/")
 def test_column_names_stay_inside_the_heading(label):

@@ -2,9 +2,11 @@ import io
 import json
 import os
 import re
+import tracemalloc
 import zipfile
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -205,14 +207,34 @@ def test_a_bad_place_is_named(tmp_path):
         un.load(text)
 
 
-def test_a_file_past_the_limit_is_refused_before_unpacking(monkeypatch):
+@given(st.lists(st.integers(0, 10**11), min_size=1, max_size=4), st.integers(1, 10**9))
+def test_a_file_past_the_limit_is_refused_before_unpacking(sizes, excess):
     file = io.BytesIO()
+    sizes[0] += max(archive.MOST_BYTES - sum(sizes), 0) + excess
     with zipfile.ZipFile(file, "w") as package:
-        package.writestr("header.npy", b"")
-        package.filelist[0].file_size = archive.MOST_BYTES + 10**8
-    monkeypatch.delattr(zipfile.ZipFile, "open")
-    with pytest.raises(ValueError, match="600 MB unpacked, and the limit is 500 MB"):
+        for name, size in zip(["header", "a", "b", "c"], sizes, strict=False):
+            package.writestr(f"{name}.npy", b"")
+            package.filelist[-1].file_size = size
+    message = f"{sum(sizes) / 1e6:,.0f} MB unpacked, and the limit is 500 MB"
+    with patch.object(zipfile.ZipFile, "open") as opened, pytest.raises(ValueError, match=message):
         un.load(file)
+    opened.assert_not_called()
+
+
+@given(st.sampled_from(KINDS), st.integers(7, 18), st.data())
+def test_a_huge_size_in_the_header_is_refused_before_memory_is_taken(kind, power, data):
+    header, arrays = contents(kind)
+    text = json.dumps({**header, "settings": {}})
+    sizes = list(re.finditer(r'"(?:levels|outer_levels|memory|delay|branches)": \[?(\d+)', text))
+    start, stop = data.draw(st.sampled_from(sizes)).span(1)
+    file = packed(json.loads(f"{text[:start]}{10**power}{text[stop:]}"), arrays)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match="Cannot load"):
+            un.load(file)
+        assert tracemalloc.get_traced_memory()[1] < 10**7
+    finally:
+        tracemalloc.stop()
 
 
 def test_foreign_and_newer_files_are_told_apart():
@@ -268,6 +290,15 @@ def test_a_wrong_header_is_refused_or_gives_a_model_that_runs(kind):
         else:
             with suppress(Divergence):
                 assert len(model.partial_fit(x, y).predict(x)) == len(x)
+
+
+@given(any_model(), st.floats(0, 1, exclude_max=True))
+def test_any_truncated_file_is_refused(tmp_path_factory, model, share):
+    path = tmp_path_factory.getbasetemp() / "cut.npz"
+    model.save(path)
+    os.truncate(path, int(share * path.stat().st_size))
+    with pytest.raises(ValueError, match="cut.npz as a model"):
+        un.load(path)
 
 
 @settings(max_examples=400)

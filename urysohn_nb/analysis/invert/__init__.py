@@ -76,7 +76,7 @@ def invert(model: Any, y_wanted: Any) -> Inverse:
     array([0.5, 1. , 1.5])
     """
     system = _system(model)
-    wanted = checks.as_output(y_wanted, "y_wanted").astype(float)
+    wanted = checks.as_output([] if y_wanted is None else y_wanted, "y_wanted").astype(float)
     if np.isnan(wanted).all():
         raise ValueError("y_wanted holds no number. Pass the wanted output, one value a sample.")
     lags = max(system.width, system.feedback.memory if system.feedback else 0)

@@ -122,14 +122,15 @@ class Search:
 
 def solve(system: System, wanted: np.ndarray) -> np.ndarray:
     """Start from rest, then through the curve, then at random wherever a miss is left."""
+    if len(wanted) <= system.delay:  # all of it is the output at rest on x[0]
+        at_rest = solve(system, np.full(system.delay + 1, np.nanmean(wanted)))
+        return at_rest[: len(wanted)]
     levels, steady = system.steady
     scale = system.scale(wanted)
     # Of the levels that give the wanted mean about equally well, the most central.
     off = abs(steady - np.nanmean(wanted)) / scale + 0.1 * abs(np.linspace(-1, 1, len(levels)))
     rest = levels[np.nan_to_num(off, nan=np.inf).argmin()]
     x = np.full(len(wanted), rest)
-    if len(wanted) <= system.delay:
-        return x
     with progress("Inverting") as report:
         steps, most = itertools.count(), _ITERATIONS * (3 + _RESTARTS)
         search = Search(system, wanted, scale, lambda: report(next(steps) / most))
