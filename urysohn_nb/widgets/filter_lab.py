@@ -152,7 +152,7 @@ class FilterLab(Lab):
                 roles={"measured": "reference"},
             ),
         }
-        figures["signals"]["layout"]["yaxis"]["tickvals"] = [-1, 0, 1]  # a low row holds no more
+        figures["signals"]["layout"]["yaxis"].update(range=[-1.15, 1.15], tickvals=[-1, 0, 1])
         scores = {
             "Training RMSE, free run": _rmse(model, record.x[:learned], record.y[:learned]),
             "Held-out RMSE, free run": curves["held-out"][1][-1],
