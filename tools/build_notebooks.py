@@ -120,6 +120,7 @@ def build(source: Path) -> NotebookNode:
         nbformat.write(bare, Path(root, "chapter.ipynb"))
         with browser.jupyterlab(Path(root)) as address, browser.chromium() as chromium:
             page = chromium.new_page(viewport=_WINDOW)
+            page.set_default_timeout(pictures.SECONDS_TO_SETTLE * 1000)
             browser.open_notebook(page, address.format("chapter.ipynb"))
             return with_pictures(notebook, run(page, cells))
 

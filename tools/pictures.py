@@ -13,7 +13,7 @@ FIGURE = "application/vnd.plotly.v1+json"
 WIDGET = "application/vnd.jupyter.widget-view+json"
 CAPTION = "*Picture only: choose Run ▸ Run All Cells*"
 
-_SECONDS_TO_SETTLE = 60
+SECONDS_TO_SETTLE = 240  # a busy machine draws surfaces slowly
 _DRAWN = """output => {
     const views = [...output.querySelectorAll(".un-view")];
     if (views.length > 0) return views.every(view => view.dataset.frame);
@@ -28,7 +28,7 @@ def is_live(output: NotebookNode) -> bool:
 
 def photograph(output: Locator) -> bytes:
     """A screenshot of a figure or lab, once it is drawn and has stopped changing."""
-    deadline, last = time.monotonic() + _SECONDS_TO_SETTLE, None
+    deadline, last = time.monotonic() + SECONDS_TO_SETTLE, None
     while time.monotonic() < deadline:
         if output.evaluate(_DRAWN):
             shot = output.screenshot(animations="disabled")
