@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import urysohn_nb as un
+from urysohn_nb.core.progress import watching
 
 METHODS = ["Linear", "Urysohn", "Tree", "Simplex", "S-Map"]
 
@@ -66,3 +67,14 @@ def test_methods_that_fail_are_named_and_the_others_keep_their_colours():
 
 def test_a_constant_series_is_refused():
     assert "series is constant" in un.widgets.ForecastLab(logistic_map_initial=0).message
+
+
+def test_stop_keeps_the_methods_that_have_finished():
+    def stop_after_two(label, share):
+        if share >= 2 / len(METHODS):
+            raise KeyboardInterrupt
+
+    lab = un.widgets.ForecastLab(horizon=2)
+    with watching(stop_after_two):
+        picture = lab.compute(lab.state)
+    assert list(picture.scores)[1:] == METHODS[:2]

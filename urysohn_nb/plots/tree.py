@@ -12,7 +12,7 @@ from urysohn_nb.plots.style import COLORS, Spec, axis, layout, plot
 MOST_PANELS = 48
 _COLUMNS = 6
 _FAINT = {"color": "rgba(138,138,138,0.55)", "width": 1}
-_OUTER_GAP = 0.7  # of a panel's width: room for the scale of an outer function
+_OUTER_GAP = 0.115  # of the width: room for the scale of an outer function
 
 
 def _inner(tree: Any, inputs: Iterable[str | int] | str | int | None) -> list[tuple[str, Any]]:
@@ -84,7 +84,7 @@ def tree_functions(
     places = np.arange(rows * columns).reshape(rows, columns)
     # An outer panel has a scale of its own, at its left unless it starts a row.
     gaps = _OUTER_GAP * ((places >= len(inner)) & (places < len(panels)) & (places % columns > 0))
-    lefts = np.arange(columns) + gaps.cumsum(axis=1)
+    lefts = np.arange(columns) + columns * gaps.cumsum(axis=1)
     width, height = lefts.max() + 0.9, rows - 0.32
 
     data: list[Spec] = []

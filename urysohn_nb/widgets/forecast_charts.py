@@ -92,7 +92,8 @@ def functions(model: Any) -> Spec:
     """The operator's functions at its first lags, where no truth is known; empty without one."""
     at, lines = np.empty(0), {}
     if model is not None:
-        at = np.linspace(*model.output_range_, 81)
+        low, high = model.output_range_
+        at = np.linspace(low, high, 81)
         values = model.feedback_kernel_at(at).T[:_LAGS_DRAWN]
         lines = {f"lag {lag}": curve for lag, curve in enumerate(values, start=1)}
     chart = line_chart.spec(

@@ -1,6 +1,7 @@
 """A lab in which five methods continue the same series."""
 
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -113,7 +114,8 @@ class ForecastLab(Lab):
         code = ["import numpy as np", "import urysohn_nb as un\n", *series.code]
         code.append("one_step, free_run, model = {}, {}, None")
         failures: dict[str, list[str]] = {}
-        with progress("Forecasting") as report:
+        # Stop keeps the methods that have finished.
+        with suppress(KeyboardInterrupt), progress("Forecasting") as report:
             for done, (name, method) in enumerate(_methods(state).items()):
                 report(done / len(charts.METHODS))
                 try:

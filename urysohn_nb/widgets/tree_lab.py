@@ -269,5 +269,5 @@ def _curve_chart(rivals: dict[str, _Scored], curve: dict[int, _Scored]) -> Spec:
     # The rivals are named on their lines, as four entries would wrap the legend.
     for line, side in zip(chart["data"][len(tree) :], ("top", "bottom"), strict=True):
         label = {"mode": "lines+text", "text": ["", line["name"]], "textposition": f"{side} left"}
-        line.update(label, showlegend=False)
+        line.update(label, showlegend=False, cliponaxis=False)
     return chart
