@@ -162,6 +162,7 @@ class Space:
         yield Cascade([self.first(1, 4, feedback=1, **early), Urysohn(1, levels, feedback=1)])
         yield Cascade([self.first(order + 1, 2, feedback=order, **early), curve])
         if longest > 1:
+            yield Cascade([self.first(1, 2 * levels, delay=delay), Urysohn(longest, 2)])
             yield Cascade([self.first(memory // 2 + 2, 2, delay=delay), curve, Urysohn(longest, 2)])
             half = min(longest // 2 + 1, 12)
             yield Cascade([self.first(half, levels, delay=delay), Urysohn(half, levels)])

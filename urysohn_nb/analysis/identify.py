@@ -190,7 +190,7 @@ def identify(
     with checks.silenced(), one_blas_thread(), progress("Identifying") as report:
         lags = None if series else guess_lags(part, space.distinct)
         memory = 24 if lags is None else int((lags.delay + 1.5 * lags.long).max()) + 6
-        folds = 1 if len(part) > 8000 else 2 if len(part) > 3000 or effort == "quick" else 4
+        folds = 1 if len(part) > 8000 else 2 if len(part) > 1500 or effort == "quick" else 4
         budget *= min(max(len(part), 1000) / 20_000, 1.0) ** 0.75
         holdout = Holdout(part, folds, memory)
         search = Search(holdout, space, budget, n_jobs, lambda share: report(_SEARCH_SHARE * share))

@@ -11,6 +11,7 @@ from ..models.urysohn import Urysohn
 _LONGEST = 200
 _LARGEST = 800  # coefficients
 _LEVELS = 4
+_CLEAR = 2.5  # an effect over its noise, both as squares
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,17 @@ def _far_offset(x: np.ndarray, y: np.ndarray, window: int) -> int:
     peak = int(alike.argmax())
     stands_out = alike[peak] > max(2 * alike[: window // 2 + 1].max(), 8 * np.median(alike))
     return peak - window // 3 if peak > window // 2 and stands_out else 0
+
+
+def _evident(ratios: np.ndarray) -> np.ndarray:
+    """The lags whose effect stands clear of their noise, within the stretch where that is usual.
+
+    Among many lags a few stand out by chance, and must not stretch the memory.
+    """
+    evidence = np.r_[0.0, np.cumsum(ratios.clip(max=1e6) - _CLEAR)]
+    stop = (evidence - np.minimum.accumulate(evidence)).argmax()
+    start, lags = evidence[: stop + 1].argmin(), np.arange(len(ratios))
+    return (start <= lags) & (lags < stop) & (ratios > _CLEAR)
 
 
 def guess_lags(records: Records, distinct: np.ndarray) -> Lags:
@@ -54,7 +66,7 @@ def guess_lags(records: Records, distinct: np.ndarray) -> Lags:
     ):
         centred = kernel - np.average(kernel, axis=0, weights=seen + 1e-12)
         effect, noise = (seen * centred**2).sum(axis=0), (seen * error**2).sum(axis=0)
-        share = np.cumsum(np.where(effect > 4 * noise, effect, 0.0))
+        share = np.cumsum(effect * _evident(effect / (noise + 1e-300)))
         if not share[-1] > 0:
             guesses.append((0, min(2, window), min(8, window)))
             continue

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from urysohn_nb.plots.lines import compact
-from urysohn_nb.plots.style import COLORS, FITTED_SCALE, Spec, axis, layout, plot, text
+from urysohn_nb.plots.style import COLORS, FITTED_SCALE, Spec, axis, layout, plot
 
 _POINTS = 32  # along each side, for a kernel that is continuous
 _MOST_BOARDS = 8
@@ -47,7 +47,7 @@ def _square(model: Any, number: str, labels: Iterable[str]) -> tuple[Spec, Spec]
         for label, ends in zip(labels, model.input_range_, strict=True)
     )
     width, height = np.ptp(model.input_range_, axis=1)
-    across.update(anchor=f"y{number}")
+    across.update(anchor=f"y{number}", tickangle=0)
     up.update(anchor=f"x{number}", scaleanchor=f"x{number}", scaleratio=width / height)
     return across, up
 
@@ -119,9 +119,8 @@ def kernel_boards(
                 }
             )
     shown = rows.get("true", rows["fitted"])[1]
-    bar = {"title": {"text": text(f"part of {model.output_name_}"), "side": "right"}, "xpad": 16}
     colors = {"colorscale": FITTED_SCALE, "cmin": shown.min(), "cmax": shown.max()}
-    colors["colorbar"] = _COLOR_BAR | bar
+    colors["colorbar"] = _COLOR_BAR | {"xpad": 14}
     frame = layout(title, height=90 + 90 * len(rows), coloraxis=colors, annotations=labels, **axes)
     return {"data": data, "layout": frame}
 

@@ -13,7 +13,7 @@ from .smoothing import RIDGE, Penalised, first_weights
 
 _MOST_ROUNDS = 30
 # Even on exact data the penalty along levels, not the ridge, must decide the unvisited cells.
-_LEAST_LEVEL_WEIGHT, _PENALISED_RIDGE = 1e-8, 1e-12
+_LEAST_LEVEL_WEIGHT, _SMOOTHED_RIDGE = 1e-8, 1e-12
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,8 @@ def solve(operator: Operator, sums: Sums, wanted: np.ndarray) -> Solution:
     squares = sums.squares / sums.rows - mean**2
 
     def fit(weights: np.ndarray) -> tuple[np.ndarray, Penalised, np.ndarray, float]:
-        penalty = weights @ coordinates.roughness
-        system = Penalised(normal, penalty, np.where(penalty > 0, _PENALISED_RIDGE, RIDGE))
+        ridge = _SMOOTHED_RIDGE if weights[::2].all() else RIDGE
+        system = Penalised(normal, weights @ coordinates.roughness, ridge)
         position = system.solve(correlation)
         error = squares - position @ correlation - system.diagonal @ position**2
         return weights, system, position, system.uncertainty(max(error, 1e-15 * squares), sums.rows)

@@ -6,7 +6,6 @@ update of Wood and Fasiolo (2017), doi:10.1111/biom.12666.
 """
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -27,7 +26,7 @@ def first_weights(wanted: np.ndarray) -> np.ndarray:
 class Penalised:
     """The factorised sum of a normal matrix (a mean over rows) and a diagonal."""
 
-    def __init__(self, normal: np.ndarray, diagonal: np.ndarray, ridge: Any = RIDGE) -> None:
+    def __init__(self, normal: np.ndarray, diagonal: np.ndarray, ridge: float = RIDGE) -> None:
         self.diagonal = diagonal + ridge * (normal.trace() / len(normal))
         matrix = normal.copy()
         matrix.reshape(-1)[:: len(matrix) + 1] += self.diagonal

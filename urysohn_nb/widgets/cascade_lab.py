@@ -131,12 +131,12 @@ class CascadeLab(Lab):
         model = Cascade([Urysohn(**first), Urysohn(**second)]).fit(x, y)
 
         scores: dict[str, float | str] = {}
-        for label, each in (("One operator", single), ("Cascade", model)):
+        for label, each in (("Single", single), ("Cascade", model)):
             scores[f"{label}: training RMSE"] = compare(each, x, y).rmse
             scores[f"{label}: held-out RMSE"] = compare(each, x_held_out, y_held_out).rmse
         hidden = model.hidden(x_held_out)[0][reach:], plant.hidden(x_held_out)[reach:]
         note = (
-            f"Errors are free-run. Coefficients: {single.kernel_.size} in one operator, "
+            f"Errors are free-run. Coefficients: {single.kernel_.size} in the single operator, "
             f"{sum(stage.kernel_.size for stage in model.stages_)} in the cascade. "
             f"Hidden signals correlate at {np.corrcoef(hidden)[0, 1]:.3f}."
         )

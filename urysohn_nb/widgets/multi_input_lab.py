@@ -21,6 +21,7 @@ _HELD_OUT_SAMPLES = 1000
 _LEAST_BATCH = 4 * _MEMORY  # before that many samples, the table is still all zeros
 _ONLINE_CHECKS = 20  # how often in a record the held-out error is taken
 _BATCH_SHARES = (1 / 16, 1 / 4)  # each is a fit of its own, so there are fewer
+_BOARDS = {"early": range(4), "late": range(4, 8)}  # two figures, which a narrow page can stack
 _COUPLINGS = {"additive": "Additive", "joint": "Joint"}
 _PLANTS: dict[str, tuple[str, plants.Plant]] = {
     "chessboards": ("Chessboards", plants.Chessboards(memory=_MEMORY)),
@@ -122,7 +123,7 @@ class MultiInputLab(Lab):
         100.0,
         values=[*steps(0, 9.5, 0.5), *steps(10, 29, 1.0), *steps(30, 100, 5.0)],
     )
-    sizes = {"kernel": (1.0, 245), "curve": (0.58, 245), "coverage": (0.42, 245)}
+    sizes = {**dict.fromkeys(_BOARDS, (0.5, 245)), "curve": (0.58, 245), "coverage": (0.42, 245)}
 
     def compute(self, state: State) -> Picture:
         plant = replace(_PLANTS[state["plant"]][1], noise=state["noise"], seed=state["seed"])
@@ -155,10 +156,15 @@ class MultiInputLab(Lab):
         )
         curve["layout"]["xaxis"]["range"] = [-0.03 * state["samples"], 1.03 * state["samples"]]
         figures = {
-            "kernel": kernel_boards.spec(models[drawn], plant, title=f"{_COUPLINGS[drawn]} kernel"),
-            "curve": curve,
-            "coverage": coverage_board.spec(models["joint"], title="Samples in each joint cell"),
+            name: kernel_boards.spec(
+                models[drawn], plant, lags=lags, title=f"{_COUPLINGS[drawn]} kernel, {name} lags"
+            )
+            for name, lags in _BOARDS.items()
         }
+        figures["curve"] = curve
+        figures["coverage"] = coverage_board.spec(
+            models["joint"], title="Samples in each joint cell"
+        )
         additive, joint = (np.size(model.kernel_) for model in models.values())
         note = f"Errors are free-run. Coefficients: {additive:,} additive, {joint:,} joint."
         code = [

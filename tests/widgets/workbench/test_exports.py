@@ -47,7 +47,7 @@ def test_names_stay_text(names, make_table, save, assert_reproduced):
     for page in settings.PAGES:
         bench.set(page=page)
         advice = [row.children[0].value for row in bench._advice.children]
-        assert advice or page not in ("data", "fit")
+        assert advice or page != "data"
         markup = json.dumps([bench.view.frame["figures"], bench._details.value, advice])
         assert "<img" not in markup
     assert_reproduced(bench)

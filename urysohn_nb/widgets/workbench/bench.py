@@ -150,8 +150,9 @@ class Workbench(Lab):
         self._tabs.disabled = False
         self._offer_choices()
         self._offer_downloads()
-        on_show = self._work and job.state["page"] in ("data", "fit", "checks")
-        self._advise(advise(self._work) if self._work and on_show else [])
+        advice = advise(self._work) if self._work else []
+        # What needs doing follows the reader to every page.
+        self._advise([each for each in advice if not each.settled or job.state["page"] == "data"])
         if isinstance(job.error, KeyboardInterrupt):  # back to the first look
             self._change({"identified": False})
 
@@ -199,4 +200,4 @@ class Workbench(Lab):
             parts.append(ipywidgets.Button(description=label, tooltip="Apply this remedy"))
             parts[-1].on_click(lambda _, values=values: self.request(**values))
         row = styled(ipywidgets.HBox(parts), "un-advice")
-        return styled(row, "un-warning") if advice.buttons else row
+        return row if advice.settled else styled(row, "un-warning")

@@ -44,7 +44,7 @@ class PickerWidget(ipywidgets.Box):
     """A list whose ``value`` outlives its options. None stands for the guess, which it shows."""
 
     value = traitlets.Any(None, allow_none=True)
-    description = traitlets.Unicode()
+    description = traitlets.Unicode().tag(sync=True)  # a box with a tooltip fails without one
     disabled = traitlets.Bool()
 
     def __init__(self, several: bool) -> None:
@@ -61,6 +61,8 @@ class PickerWidget(ipywidgets.Box):
         self._offering = True
         try:
             if self.list.options != listed:
+                if self._several:  # the page fails on a selection past the end of a new list
+                    self.list.value = ()
                 self.list.options = listed
             if self._several:
                 self.list.rows = min(max(len(options), 2), 5)

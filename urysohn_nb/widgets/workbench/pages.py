@@ -14,7 +14,7 @@ from urysohn_nb.plots.style import COLORS, Spec
 from urysohn_nb.widgets.workbench import exports, structures
 from urysohn_nb.widgets.workbench.pipeline import Work
 
-_MOST_SIGNALS, _MOST_COLUMNS, _MOST_CUTS, _ROWS, _LEADERS = 4, 20, 40, 5, 6
+_MOST_SIGNALS, _MOST_COLUMNS, _MOST_CUTS, _ROWS, _LEADERS = 4, 20, 40, 5, 3
 
 
 @dataclass
@@ -30,7 +30,8 @@ class Page:
         except ValueError as error:
             self.notes.append(f"No {name} plot: {error}")
             return None
-        self.figures[name] = plot.spec(result)
+        figure = self.figures[name] = plot.spec(result)
+        figure["layout"]["margin"]["t"] = 72  # at half the width, a legend takes two rows
         return result
 
 
@@ -105,6 +106,8 @@ def _data(work: Work) -> Page:
 def _fit(work: Work) -> Page:
     scored = next(iter(work.scores.values()))
     page = Page({"fit": plots.comparison.spec(scored)})
+    if work.parts.held_out:
+        page.figures["fit"]["layout"]["xaxis"]["title"]["text"] += ", within the held-out stretch"
     page.notes.append("A fit of 100% is exact, and 0% is no better than the mean.")
     if work.result is not None and work.result.ranking.kind[0] in ("mean", "linear"):
         page.notes.append(work.result.verdict)
@@ -119,7 +122,9 @@ def _candidates(work: Work) -> Page:
     labels = [f"{row + 1}. {structures.KINDS[kind]}" for row, kind in table.kind.items()]
     numbered = replace(result, ranking=table.assign(model=labels))
     figure = plots.ranking.spec(numbered, leaders=_LEADERS)
-    figure["layout"]["title"]["text"] = "Candidates, tested on stretches of the training part"
+    figure["layout"]["title"]["text"] = "Leading candidates, and the best of each kind"
+    figure["layout"]["showlegend"] = False
+    figure["layout"]["xaxis"].update(type="linear", rangemode="tozero")
     rows = [
         (
             row.Index + 1,
@@ -131,7 +136,11 @@ def _candidates(work: Work) -> Page:
         for row in table[(table.index < _LEADERS) | ~table.kind.duplicated()].itertuples()
     ]
     header = ["", "Candidate", f"RMSE ({result.scoring})", "Fit", "Coefficients"]
-    notes = [result.verdict, "Of two near-equals the simpler wins. Pick another under Candidate."]
+    notes = [
+        result.verdict,
+        "Each was tested on stretches of the training part that it had not seen, and of two "
+        "near-equals the simpler wins. Pick another under Candidate.",
+    ]
     return Page({"ranking": figure}, notes, _table(header, rows))
 
 

@@ -1,6 +1,6 @@
 """Each finding in words for someone who writes no code, with the settings that remedy it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,10 +15,11 @@ _MOST_DECIMATION = 1000
 
 @dataclass(frozen=True)
 class Advice:
-    """``buttons`` maps a label to the settings that it applies. With none, nothing needs doing."""
+    """``buttons`` maps a label to the settings that it applies. ``settled`` needs no action."""
 
     words: str
     buttons: dict[str, State] = field(default_factory=dict)
+    settled: bool = False
 
 
 def _few_values(finding: Finding, work: Work) -> Advice:
@@ -28,7 +29,7 @@ def _few_values(finding: Finding, work: Work) -> Advice:
         return Advice("", {"Leave it out": {"inputs": [n for n in inputs if n != name]}})
     levels = 0 if work.model is None else stages_of(work.model)[0].levels
     if np.broadcast_to(levels, len(inputs))[inputs.index(name)] <= count:
-        return Advice(f"The model has no more than {count} levels for it, which is right.")
+        return Advice(f"The model rightly takes no more than {count} levels for it.", settled=True)
     basis = {"basis": "linear"} if count < 4 and hasattr(stages_of(work.model)[0], "basis") else {}
     words = "The model has more levels than that, and can only guess at the others."
     return Advice(words, {f"Use {count} levels": {"levels": count, **basis}})
@@ -68,9 +69,9 @@ def _remedy(finding: Finding, work: Work) -> Advice:
         case "closed_loop":
             return _closed_loop(finding, work)
     resample = {"Resample": {"resample": True}} if finding.settings.get("resample") else {}
-    return Advice(finding.remedy, resample)
+    return Advice(finding.remedy, resample, settled=not resample)
 
 
 def advise(work: Work) -> list[Advice]:
     remedies = [(finding, _remedy(finding, work)) for finding in work.findings]
-    return [Advice(f"{f.message} {own.words}".strip(), own.buttons) for f, own in remedies]
+    return [replace(own, words=f"{f.message} {own.words}".strip()) for f, own in remedies]

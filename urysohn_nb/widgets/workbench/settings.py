@@ -128,8 +128,8 @@ GROUPS: Groups = {
         Toggle("resample", "Resample evenly", "Interpolate at even steps of time", False),
         Slider(
             "decimate",
-            "Keep 1 sample in",
-            "Thin out a log that was sampled far faster than it moves",
+            "Keep one in",
+            "Keep one sample in so many, for a log sampled far faster than it moves",
             1,
             values=[*steps(1, 10), 12, 15, 20, 30, 50, 100, 200, 500, 1000],
         ),

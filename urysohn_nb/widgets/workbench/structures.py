@@ -82,7 +82,7 @@ def _each(values: Any) -> str:
 
 
 def _stage(stage: Urysohn, series: bool) -> str:
-    words = [] if series else [f"remembers {_each(stage.memory)} sample(s)"]
+    words = [] if series else [f"reads {_each(stage.memory)} sample(s)"]
     if np.any(stage.delay) and not series:
         words[0] += f" after a dead time of {_each(stage.delay)}"
     if kind(stage) != "linear":
@@ -93,6 +93,7 @@ def _stage(stage: Urysohn, series: bool) -> str:
         words.append("inputs that interact")
     if stage.feedback:
         words.append(f"feeds back {stage.feedback} past output(s)")
+        words[-1] += " in proportion" * (stage.feedback_levels == 2)
     if stage.smoothing != "auto":
         words.append(f"smoothing {_each(stage.smoothing)}")
     return ", ".join(words)
@@ -103,7 +104,7 @@ def in_words(model: Any, series: bool) -> str:
     if model is None:
         return "The mean of the output, whatever the input"
     if isinstance(model, UrysohnTree):
-        details = f"remembers {model.memory} sample(s), curves with {model.levels} levels"
+        details = f"reads {model.memory} sample(s), curves with {model.levels} levels"
     else:
         stages = enumerate(stages_of(model))
         details = "; then ".join(_stage(stage, series and not index) for index, stage in stages)
