@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from urysohn_nb.plots.style import Spec, axis, layout, line_styles, plot, text
+from urysohn_nb.plots.style import Spec, axis, layout, line_styles, log_ticks, plot, text
 
 MAX_POINTS = 2000
 
@@ -62,16 +62,6 @@ def trace(name: str, x: ArrayLike | None, y: ArrayLike, line: Spec, **settings: 
     }
 
 
-def _log_ticks(data: list[Spec], side: str) -> Spec:
-    """Ticks at 1, 2 and 5 over a few decades, where Plotly would crowd in all nine digits."""
-    values = np.concatenate([[], *(line[side] for line in data)])
-    exponents = np.log10(values[np.isfinite(values) & (values > 0)])
-    decades = np.ptp(exponents) if len(exponents) else 0
-    if decades > 3:
-        return {"dtick": int(decades // 7) + 1}
-    return {"tickformat": ",~g", **({"dtick": "D2"} if decades > 0.6 else {})}
-
-
 @plot
 def line_chart(
     x: ArrayLike | Mapping[str, ArrayLike],
@@ -107,7 +97,7 @@ def line_chart(
         at = x[name] if isinstance(x, Mapping) else x
         data.append(trace(name, at, lines[name], style, mode=mode, marker=marker))
     axes: Spec = {
-        f"{side}axis": axis(label, log=log, **_log_ticks(data, side) if log else {})
+        f"{side}axis": axis(label, log=log, **log_ticks(data, side) if log else {})
         for side, label, log in (("x", x_label, log_x), ("y", y_label, log_y))
     }
     return {"data": data, "layout": layout(title, **axes)}

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from urysohn_nb.plots.style import COLORS, Spec, axis, layout, plot, text
+from urysohn_nb.plots.style import COLORS, Spec, axis, layout, log_ticks, plot, text
 
 
 @plot
@@ -39,6 +39,7 @@ def ranking(result: Any, *, leaders: int = 6) -> Spec:
         for name, (rows, role) in groups.items()
     ]
     order = {"categoryorder": "array", "categoryarray": labels[::-1].tolist()}
-    axes: Spec = {"xaxis": axis(f"RMSE ({result.scoring})", log=True), "yaxis": axis(**order)}
+    errors = axis(f"RMSE ({result.scoring})", log=True, **log_ticks(data, "x"))
+    axes: Spec = {"xaxis": errors, "yaxis": axis(**order)}
     title = "Candidates (U stands for Urysohn)"
     return {"data": data, "layout": layout(title, height=130 + 24 * len(table), **axes)}

@@ -14,6 +14,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, cast
 
+import numpy as np
+
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
@@ -89,6 +91,16 @@ def axis(title: object = "", *, log: bool = False, **settings: Any) -> Spec:
         **scale,
         **settings,
     }
+
+
+def log_ticks(data: list[Spec], side: str) -> Spec:
+    """Ticks at 1, 2 and 5 over a few decades, where Plotly would crowd in all nine digits."""
+    values = np.concatenate([[], *(line[side] for line in data)])
+    exponents = np.log10(values[np.isfinite(values) & (values > 0)])
+    decades = np.ptp(exponents) if len(exponents) else 0
+    if decades > 3:
+        return {"dtick": int(decades // 7) + 1}
+    return {"tickformat": ",~g", **({"dtick": "D2"} if decades > 0.6 else {})}
 
 
 def layout(title: object = "", *, height: int = 340, **settings: Any) -> Spec:
