@@ -87,7 +87,7 @@ class LabPage:
         return dict(rows)
 
     def message(self):
-        return "\n".join(self.root.locator(".un-error, .un-warning").all_inner_texts())
+        return "\n".join(self.root.locator(".un-error, .un-warning").all_inner_texts()).strip()
 
     def theme(self, name):
         """Switch to "Light" or "Dark", and wait until the plots have followed."""

@@ -22,6 +22,7 @@ from .search import Search
 FEWEST_SAMPLES = 150
 # Samples searched, and the budget in `Space.work` for that many.
 _EFFORTS = {"quick": (12_000, 15.0), "normal": (20_000, 60.0), "thorough": (60_000, 300.0)}
+_LEAST_BUDGET = 3.0  # enough to try each kind of model once on a short record
 _MANY_VALUES = 1000
 _SEARCH_SHARE = 0.85  # of the progress bar
 _REFITS = 3
@@ -191,7 +192,7 @@ def identify(
         lags = None if series else guess_lags(part, space.distinct)
         memory = 24 if lags is None else int((lags.delay + 1.5 * lags.long).max()) + 6
         folds = 1 if len(part) > 8000 else 2 if len(part) > 1500 or effort == "quick" else 4
-        budget *= min(max(len(part), 1000) / 20_000, 1.0) ** 0.75
+        budget = max(budget * min(max(len(part), 1000) / 20_000, 1.0) ** 0.75, _LEAST_BUDGET)
         holdout = Holdout(part, folds, memory)
         search = Search(holdout, space, budget, n_jobs, lambda share: report(_SEARCH_SHARE * share))
         try:

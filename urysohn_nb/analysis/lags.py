@@ -12,6 +12,7 @@ _LONGEST = 200
 _LARGEST = 800  # coefficients
 _LEVELS = 4
 _CLEAR = 2.5  # an effect over its noise, both as squares
+_MOST_COLOUR = 10.0
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,11 @@ def _far_offset(x: np.ndarray, y: np.ndarray, window: int) -> int:
 def _evident(ratios: np.ndarray) -> np.ndarray:
     """The lags whose effect stands clear of their noise, within the stretch where that is usual.
 
-    Among many lags a few stand out by chance, and must not stretch the memory.
+    Among many lags a few stand out by chance, and must not stretch the memory. What so coarse
+    a model misses is coloured, which makes its standard errors too small: the typical lag says by
+    how much.
     """
+    ratios = ratios / np.median(ratios).clip(1.0, _MOST_COLOUR)
     evidence = np.r_[0.0, np.cumsum(ratios.clip(max=1e6) - _CLEAR)]
     stop = (evidence - np.minimum.accumulate(evidence)).argmax()
     start, lags = evidence[: stop + 1].argmin(), np.arange(len(ratios))
