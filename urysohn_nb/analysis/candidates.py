@@ -97,7 +97,8 @@ class Space:
             return 8 * factorising + 1e-8 * rows * (lags * self.inputs**2 + 1)
         inherited = sum(np.max(s.memory) for s in stages[1:]) + sum(s.feedback for s in stages)
         row = 6e-8 * len(stages) + 5e-9 * (lags + size) + 1e-11 * size * (size + 4 * inherited)
-        steps, factorising = (100, factorising + 5e-4) if len(stages) > 1 else (35, factorising)
+        overhead = 5e-4 + 4e-4 * sum(bool(stage.feedback) for stage in stages)
+        steps, factorising = (100, factorising + overhead) if len(stages) > 1 else (35, factorising)
         return steps * (factorising + row * min(rows, 7000)) + 12 * row * rows * (rows > 9000)
 
     def first(self, memory: Any, levels: Any, **settings: Any) -> Urysohn:
@@ -159,7 +160,9 @@ class Space:
         if 2 <= self.inputs <= 3:
             yield self.first(min(longest, 12), 8 - self.inputs, delay=delay, coupling="joint")
         yield Cascade([self.first(np.maximum(memory, 6), 2, delay=delay), curve])
-        yield Cascade([self.first(1, 4, feedback=1, **early), Urysohn(1, levels, feedback=1)])
+        # Two lags in series start slowly, which the simpler models took for dead time.
+        sooner = np.maximum(recursive.delay - lags.short // 10, 0)
+        yield Cascade([self.first(1, 4, feedback=1, delay=sooner), Urysohn(1, levels, feedback=1)])
         yield Cascade([self.first(order + 1, 2, feedback=order, **early), curve])
         if longest > 1:
             yield Cascade([self.first(1, 2 * levels, delay=delay), Urysohn(longest, 2)])

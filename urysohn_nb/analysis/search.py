@@ -81,16 +81,8 @@ class Search:
         self._improve(finite, 0.1)
         self._improve(recursive, 0.1)
         start = self._best(recursive) or self._space.first(2, 2, feedback=1)
-        families = list(self._space.nonlinear(self._best(finite), start, lags))
-        first_of_kind = {kind(model): model for model in reversed(families)}
-        self._try(
-            [
-                m
-                for group in (first_of_kind.values(), families)
-                for m in sorted(group, key=self._work)
-            ],
-            0.6,
-        )
+        families = self._space.nonlinear(self._best(finite), start, lags)
+        self._try(sorted(families, key=self._work), 0.6)
         leaders = {_family(t.candidate): t.rmse for t in self._leaders()}
         for family, share in zip(leaders, (0.85, 0.95, 1.0), strict=False):
             close = leaders[family] < _OUT_OF_REACH * min(t.rmse for t in self.trials.values())
@@ -127,7 +119,9 @@ class Search:
             tier = {"mean": 0, "linear": 1}.get(kind(trial.candidate), 2)
             return tier, self._space.size(trial.candidate)
 
-        chosen = min((t for t in ordered if self._equal(t, ordered[0])), key=complexity)
+        equals = [place for place, trial in enumerate(ordered) if self._equal(trial, ordered[0])]
+        simplest = min(equals, key=lambda place: complexity(ordered[place]))
+        chosen = min(ordered[: simplest + 1], key=complexity)  # never a worse and larger one
         return [chosen, *(trial for trial in ordered if trial is not chosen)]
 
 
