@@ -74,8 +74,9 @@ class Space:
         if model is None:
             return 1
         if isinstance(model, UrysohnTree):
-            columns = max(self.inputs, 1) * model.memory
-            return int(model.branches * (columns * model.levels + model.outer_levels))
+            tree = model.get_params()
+            columns = max(self.inputs, 1) * tree["memory"]
+            return int(tree["branches"] * (columns * tree["levels"] + tree["outer_levels"]))
         total = 0
         for index, stage in enumerate(stages_of(model)):
             levels = np.broadcast_to(stage.levels, 1 if index else self.inputs)
@@ -89,7 +90,7 @@ class Space:
         """Roughly the seconds of one fit. A clock would make the search differ from run to run."""
         size = self.size(model)
         if isinstance(model, UrysohnTree):
-            return 0.01 + model.passes * (3e-4 + 1.5e-10 * size * rows)
+            return 0.01 + int(model.passes) * (3e-4 + 1.5e-10 * size * rows)
         stages = stages_of(model)
         lags = sum(np.max(stage.memory) + stage.feedback for stage in stages)
         factorising = 5e-4 + 1.5e-8 * size**2 + 2e-11 * size**3

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.signal import correlate
 
 from ..core.records import Records
 from ..models.urysohn import Urysohn
@@ -26,6 +25,8 @@ class Lags:
 
 def _far_offset(x: np.ndarray, y: np.ndarray, window: int) -> int:
     """Where to start a window of lags so that it holds a dead time longer than itself."""
+    from scipy.signal import correlate  # slow to import
+
     dx, dy = (np.nan_to_num(change - np.nanmean(change)) for change in (np.diff(x), np.diff(y)))
     alike = np.abs(correlate(dy, dx, method="fft")[len(dx) - 1 :][: max(len(dx) // 4, window + 1)])
     peak = int(alike.argmax())

@@ -25,8 +25,8 @@ class _RegisterModel(models.PrimitiveModel):
         super().__init__(manager, register, ir.VectorType(ir.DoubleType(), register.width))
 
 
-def _pointer(context: Any, builder: Any, kind: Any, array: Any, at: Any, width: int) -> Any:
-    array = context.make_array(kind)(context, builder, array)
+def _pointer(context: Any, builder: Any, kind: Any, values: Any, width: int) -> Any:
+    array, at = context.make_array(kind)(context, builder, values[0]), values[1]
     if context.enable_boundscheck:
         for index in at, builder.add(at, at.type(width - 1)):
             cgutils.do_boundscheck(context, builder, index, array.nitems)
@@ -39,7 +39,7 @@ def load(_: Any, array: Any, at: Any, lanes: Any) -> Any:
     """``array[at : at + len(lanes)]`` of a contiguous float64 array."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_pointer(context, builder, array, *values[:2], len(lanes)), align=8)
+        return builder.load(_pointer(context, builder, array, values, len(lanes)), align=8)
 
     return _Register(len(lanes))(array, types.uint64, lanes), emit
 
@@ -47,7 +47,7 @@ def load(_: Any, array: Any, at: Any, lanes: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, at: Any, register: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        pointer = _pointer(context, builder, array, *values[:2], register.width)
+        pointer = _pointer(context, builder, array, values, register.width)
         builder.store(values[2], pointer, align=8)
 
     return types.void(array, types.uint64, register), emit

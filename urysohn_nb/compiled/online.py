@@ -14,23 +14,37 @@ _UNROLLED = uint64(4)
 
 
 @inline
-def _window(layout: np.ndarray, channel: int, n: int, row: int) -> tuple:
-    """A channel's place in the table and its newest sample; then its memory."""
-    offset, width, memory = layout[channel, 0], layout[channel, 1], layout[channel, 2]
-    newest = channel * n + row - layout[channel, 3]
-    return (uint64(offset), uint64(width), uint64(newest)), uint64(memory)
+def _sheared(cells: np.ndarray, layout: np.ndarray) -> np.ndarray:
+    """Each sample's cell less its own index times the width, so that a lag costs no arithmetic.
+
+    At lag j, sample s is in ``j * width + cell``, which is ``(s + j) * width + sheared[s]``.
+    """
+    sheared = np.empty(cells.shape, np.int64)
+    for channel in range(len(layout)):
+        width = layout[channel, 1]
+        own, out = cells[channel], sheared[channel]
+        for sample in range(len(own)):
+            out[sample] = own[sample] - sample * width
+    return sheared.reshape(-1)
 
 
 @inline
-def _touched(first: np.ndarray, weights: np.ndarray, lanes: Lanes, window: tuple, lag: int) -> Any:
-    offset, width, newest = window
-    order, sample = uint64(len(lanes)), newest - lag
+def _channel(layout: np.ndarray, channel: int, n: int) -> tuple:
+    """Row 0's origin and newest sample, the origin's step from row to row, and the memory."""
+    offset, width, delay = layout[channel, 0], layout[channel, 1], layout[channel, 3]
+    return offset - delay * width, channel * n - delay, width, uint64(layout[channel, 2])
+
+
+@inline
+def _touched(placed: tuple, channel: tuple, row: int, lag: int) -> Any:
+    (sheared, weights, lanes), (origin, newest, width, _) = placed, channel
+    order, sample = uint64(len(lanes)), uint64(newest + row) - lag
     weight = spread(1.0, lanes) if order == 1 else load(weights, sample * order, lanes)
-    return offset + lag * width + first[sample], weight
+    return uint64(origin + row * width + sheared[sample]), weight
 
 
 @inline
-def _read(table: np.ndarray, lanes: Lanes, touched: Any, sums: tuple) -> tuple:
+def _read_lag(table: np.ndarray, lanes: Lanes, touched: Any, sums: tuple) -> tuple:
     """Two sums of the prediction and two of the norm take turns, so that no addition waits."""
     cell, weight = touched
     total = multiply_add(weight, load(table, cell, lanes), sums[0])
@@ -38,9 +52,39 @@ def _read(table: np.ndarray, lanes: Lanes, touched: Any, sums: tuple) -> tuple:
 
 
 @inline
-def _move(table: np.ndarray, lanes: Lanes, touched: Any, step: Any) -> None:
+def _read(table: np.ndarray, placed: tuple, channel: tuple, row: int, sums: tuple) -> tuple:
+    lanes, memory = placed[2], channel[3]
+    for group in range(memory // _UNROLLED):
+        for lag in range(_UNROLLED):
+            touched = _touched(placed, channel, row, group * _UNROLLED + lag)
+            sums = _read_lag(table, lanes, touched, sums)
+    for lag in range(memory - memory % _UNROLLED, memory):
+        sums = _read_lag(table, lanes, _touched(placed, channel, row, lag), sums)
+    return sums
+
+
+@inline
+def _move_lag(table: np.ndarray, lanes: Lanes, touched: Any, step: Any) -> None:
     cell, weight = touched
     store(table, cell, multiply_add(weight, step, load(table, cell, lanes)))
+
+
+@inline
+def _move(table: np.ndarray, placed: tuple, channel: tuple, row: int, step: Any) -> None:
+    lanes, memory = placed[2], channel[3]
+    for group in range(memory // _UNROLLED):
+        for lag in range(_UNROLLED):
+            _move_lag(table, lanes, _touched(placed, channel, row, group * _UNROLLED + lag), step)
+    for lag in range(memory - memory % _UNROLLED, memory):
+        _move_lag(table, lanes, _touched(placed, channel, row, lag), step)
+
+
+@inline
+def _correction(target: float, sums: tuple, lanes: Lanes, lags: int, rate: float) -> tuple:
+    """The error, and the step that takes a share of it away."""
+    error = target - (add_lanes(sums[0]) + add_lanes(sums[1]))
+    norm = lags if len(lanes) == 1 else add_lanes(sums[2]) + add_lanes(sums[3])
+    return error, spread(error * (rate / norm), lanes)
 
 
 @exact
@@ -57,30 +101,24 @@ def learn(
     """Project the table towards each row in turn (Kaczmarz); return the errors before learning."""
     errors = np.empty((runs[:, 1] - runs[:, 0]).sum())
     n, lags, zero, done = cells.shape[1], layout[:, 2].sum(), spread(0.0, lanes), 0
-    first, weight = cells.reshape(-1), weights.reshape(-1)
+    placed = _sheared(cells, layout), weights.reshape(-1), lanes
+    first, nothing = _channel(layout, 0, n), (zero, zero, zero, zero)
     for start, stop in runs:
+        if len(layout) == 1:  # a loop of its own keeps the channel in registers
+            for i in range(start, stop):
+                sums = _read(table, placed, first, i, nothing)
+                errors[done], step = _correction(y[i], sums, lanes, lags, rate)
+                _move(table, placed, first, i, step)
+                done += 1
+            continue
         for i in range(start, stop):
-            sums = zero, zero, zero, zero
+            sums = nothing
             for channel in range(len(layout)):
-                window, memory = _window(layout, channel, n, i)
-                for group in range(memory // _UNROLLED):
-                    for lag in range(_UNROLLED):
-                        touched = _touched(first, weight, lanes, window, group * _UNROLLED + lag)
-                        sums = _read(table, lanes, touched, sums)
-                for lag in range(memory - memory % _UNROLLED, memory):
-                    sums = _read(table, lanes, _touched(first, weight, lanes, window, lag), sums)
-            norm = lags if len(lanes) == 1 else add_lanes(sums[2]) + add_lanes(sums[3])
-            errors[done] = y[i] - (add_lanes(sums[0]) + add_lanes(sums[1]))
-            step = spread(errors[done] * (rate / norm), lanes)
+                sums = _read(table, placed, _channel(layout, channel, n), i, sums)
+            errors[done], step = _correction(y[i], sums, lanes, lags, rate)
+            for channel in range(len(layout)):
+                _move(table, placed, _channel(layout, channel, n), i, step)
             done += 1
-            for channel in range(len(layout)):
-                window, memory = _window(layout, channel, n, i)
-                for group in range(memory // _UNROLLED):
-                    for lag in range(_UNROLLED):
-                        touched = _touched(first, weight, lanes, window, group * _UNROLLED + lag)
-                        _move(table, lanes, touched, step)
-                for lag in range(memory - memory % _UNROLLED, memory):
-                    _move(table, lanes, _touched(first, weight, lanes, window, lag), step)
     return errors
 
 

@@ -12,6 +12,8 @@ def complete_runs(signals: np.ndarray, windows: np.ndarray, first_row: int) -> n
     Each row of ``windows`` is (signal, delay, memory): the samples that a row reads.
     """
     n = signals.shape[1]
+    if first_row < n and not np.isnan(_sum(signals.ravel())):
+        return np.array([[first_row, n]], np.int64)
     spoiled = np.zeros(n + 1, np.bool_)
     spoiled[:first_row] = True
     spoiled[n] = True

@@ -23,7 +23,7 @@ def map_chunks(
     work: Callable[[Item], Result], items: Iterable[Item], samples: int
 ) -> Iterator[Result]:
     """Like `map`. The chunks never depend on the number of threads, so neither does a result."""
-    threads = min(numba.config.NUMBA_NUM_THREADS, _MOST_THREADS, samples // (2 * CHUNK))  # type: ignore[attr-defined]
+    threads = min(numba.config.NUMBA_NUM_THREADS, _MOST_THREADS, samples // (2 * CHUNK))
     if threads < 2:
         yield from map(work, items)
         return

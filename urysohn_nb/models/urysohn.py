@@ -171,7 +171,7 @@ class Urysohn(Kernels, Simulator, Forecaster):
         self._stream, self._names, self._covariances = stream, names, covariances
         self._residuals = np.empty(0)
         self.input_range_ = ends[: len(names.inputs)]
-        vars(self).pop("output_range_", None)
+        self.__dict__.pop("output_range_", None)
         if stream.operator.feedback:
             self.output_range_ = ends[-1]
         self.smoothing_ = np.zeros((len(terms), 2)) if weights is None else weights.reshape(-1, 2)

@@ -29,7 +29,10 @@ def _boards(source: Any, ranges: np.ndarray, cells: Iterable[int]) -> tuple[list
     kernel_at = getattr(source, "kernel_at", source)
     if not callable(kernel_at):
         raise ValueError(f"truth must be a function or have kernel_at(); got {source!r}.")
-    sides = [np.linspace(*ends, 2 * n + 1)[1::2] for ends, n in zip(ranges, cells, strict=True)]
+    sides = [
+        np.linspace(low, high, 2 * n + 1)[1::2]
+        for (low, high), n in zip(ranges, cells, strict=True)
+    ]
     first, second = np.meshgrid(*sides)
     values = kernel_at(np.column_stack([first.ravel(), second.ravel()]))
     parts = values if isinstance(values, list) else [np.asarray(values)]

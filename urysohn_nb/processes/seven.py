@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.signal import lfilter
 
 from urysohn_nb.compiled import recurrences
 from urysohn_nb.processes.base import Process
@@ -48,6 +47,8 @@ class AutoRegression(Process):
     def _evolve(self, random: np.random.Generator) -> np.ndarray:
         drive = self.a0 + self._noise(random)
         drive[0] = self.initial
+        from scipy.signal import lfilter  # slow to import
+
         return lfilter([1.0], self._polynomial(), drive)
 
 

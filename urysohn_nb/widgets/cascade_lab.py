@@ -126,7 +126,10 @@ class CascadeLab(Lab):
         first, second = (_stage(kind, state) for kind in kinds)
         first["input_range"] = (-1, 1)
         reach = first["memory"] + second["memory"] - 1  # as far back as the cascade sees
-        alone = _stage("operator", state) | {"memory": reach, "input_range": (-1, 1)}
+        alone: dict[str, Any] = _stage("operator", state) | {
+            "memory": reach,
+            "input_range": (-1, 1),
+        }
         single = Urysohn(**alone).fit(x, y)
         model = Cascade([Urysohn(**first), Urysohn(**second)]).fit(x, y)
 
