@@ -46,19 +46,21 @@ def _mapped() -> Iterator[tuple]:
             Urysohn(32, 16, solver=solver).fit(*record)
             peak = tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
-            work = f"most allocated by a {solver} fit of 10⁸ memory-mapped samples"
+            work = f"most allocated by the {solver} fit of 10⁸ memory-mapped samples"
             yield work, *at_most(peak / 1e6, 300, " MB")
 
 
 def _stream() -> tuple:
     x, y = _record(MILLION)
     model = Urysohn(32, 16, input_range=(-1, 1)).partial_fit(x[:100], y[:100])
-    tracemalloc.start()
-    for sample in zip(x, y, strict=True):
+    for count, sample in enumerate(zip(x, y, strict=True)):
+        if count == MILLION - MILLION // 10:  # tracing is slow
+            tracemalloc.start()
         model.partial_fit(*sample)
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    return "more held after 10⁶ `partial_fit` calls of one sample", *at_most(held / 1e6, 1, " MB")
+    work = "memory gained over the last tenth of 10⁶ `partial_fit` calls of one sample"
+    return work, *at_most(held / 1e6, 0.1, " MB")
 
 
 def rows() -> Iterator[tuple]:

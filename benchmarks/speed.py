@@ -91,15 +91,17 @@ def _against_sysidentpy() -> tuple:
 
     data = un.datasets.load("silverbox")
     model = un.Urysohn(6, 24, feedback=6).fit(data.train.x, data.train.y)
-    peer = FROLS(xlag=6, ylag=6, n_terms=20, order_selection=False, basis_function=Polynomial(3))
+    peer = FROLS(xlag=4, ylag=4, n_terms=12, order_selection=False, basis_function=Polynomial(3))
     peer.fit(X=data.train.x[:20_000, None], y=data.train.y[:20_000, None])
     x, y = data.test.x, data.test.y
-    ours, theirs = best_times(
+    runs = (
         lambda: model.predict(x, y_initial=y[:SETTLING]),
-        lambda: peer.predict(X=x[:, None], y=y[:SETTLING, None]),
-        repeats=3,
+        lambda: peer.predict(X=x[:, None], y=y[: peer.max_lag, None]),
     )
-    return _times_faster("free run on Silverbox", "sysidentpy's NARX, 20 terms", ours, theirs, 50)
+    for run in runs:  # a run that diverges would be no fair yardstick
+        np.testing.assert_allclose(run().ravel(), y, atol=0.2 * np.ptp(y))
+    ours, theirs = best_times(*runs, repeats=3)
+    return _times_faster("free run on Silverbox", "sysidentpy's NARX, 12 terms", ours, theirs, 50)
 
 
 def _first_lab() -> float:

@@ -14,6 +14,7 @@ from .levenberg import Descent
 
 _HEAT = 6  # steps between cuts of the field
 _GROWTH = 8
+_LAST_STEPS = 2  # on the whole of a long record
 
 Starts = Callable[[np.ndarray], list[Descent]]
 
@@ -57,12 +58,12 @@ def race(stages: list[Operator], records: Records, starts: Starts, iterations: i
                 field = sorted(field, key=lambda d: d.run.mean_square)[: (len(field) + 1) // 2]
             descend(field[0], iterations)
             while part is not records:
-                samples *= _GROWTH
+                iterations = max(iterations // 3, _LAST_STEPS)
+                samples = samples * _GROWTH if iterations > _LAST_STEPS else len(records)
                 part = records.excerpt(samples)
                 joined = part.joined(lead)
                 if not field[0].move_to(joined):
                     field = [min(starts(joined), key=lambda d: d.run.mean_square)]
-                iterations = max(iterations // 3, 2)
                 descend(field[0], iterations)
             if len(stages) == 1:
                 covariances = field[0].covariances()
