@@ -1,15 +1,17 @@
 """Our times against those of peers, each pair in one run and through the public interface."""
 
 import ctypes
+import os
 import subprocess
-import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from unittest.mock import patch
 
 import numba
 import numpy as np
+from jupyter_client.manager import run_kernel
 
 import urysohn_nb as un
 from benchmarks import edm, trees
@@ -105,8 +107,15 @@ def _against_sysidentpy() -> tuple:
 
 
 def _first_lab() -> float:
-    command = [sys.executable, "-c", "import urysohn_nb as un; un.widgets.FilterLab()"]
-    return best_times(lambda: subprocess.run(command, check=True), repeats=3)[0]
+    """From starting a Jupyter kernel until it has sent the lab. A warm cache holds bytecode too."""
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    started = time.perf_counter()
+    with run_kernel(env=environment, stderr=subprocess.DEVNULL) as kernel:
+        code = "import urysohn_nb as un; un.widgets.FilterLab()"
+        reply = kernel.execute_interactive(code, output_hook=lambda _: None)
+        if reply["content"]["status"] != "ok":
+            raise RuntimeError(reply["content"]["evalue"])
+        return time.perf_counter() - started
 
 
 def rows() -> Iterator[tuple]:
@@ -128,4 +137,5 @@ def rows() -> Iterator[tuple]:
         "",
         *at_most(1000 * slider_move_seconds(), 16, " ms"),
     )
-    yield "from a new interpreter to the first lab", "", "", "", *at_most(_first_lab(), 4, " s")
+    start = min(_first_lab() for _ in range(5))
+    yield "from starting a kernel to the first lab", "", "", "", *at_most(start, 4, " s")

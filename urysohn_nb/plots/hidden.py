@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from urysohn_nb.analysis.scores import warm_up
 from urysohn_nb.plots.lines import signals
 from urysohn_nb.plots.style import Spec, plot
 
@@ -37,7 +36,7 @@ def hidden_signal(
             f"stage={stage!r} has no hidden output: this cascade has {len(hidden)}, counted from 0."
         )
     fitted = np.array(hidden[int(stage)], dtype=float)
-    fitted[: sum(map(warm_up, model.stages_[: int(stage) + 1]))] = np.nan
+    fitted[: sum(operator.reach for operator in model._operators[: int(stage) + 1])] = np.nan
     lines = {"fitted": fitted}
     if truth is not None:
         true = np.asarray(truth.hidden(x) if hasattr(truth, "hidden") else truth)
