@@ -128,7 +128,8 @@ def test_a_stream_of_single_samples_does_not_grow(kind):
 
     feed()
     before = size()
-    left = traced(lambda: (feed(), gc.collect()))[0]
+    # A leak shows in every round; one of the interpreter's own tables may grow in one.
+    left = min(traced(lambda: (feed(), gc.collect()))[0] for _ in range(3))
     assert left < 20_000 and size() < before + 50  # an array for each call would leave 30,000
 
 
