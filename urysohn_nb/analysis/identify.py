@@ -50,6 +50,13 @@ class Identification:
         Faults seen in the record, each with its remedy.
     interrupted : bool
         True if stopped early. The model may then have seen only part of the record.
+
+    Examples
+    --------
+    >>> import numpy as np, urysohn_nb as un
+    >>> x = np.random.default_rng(0).uniform(-1, 1, 200)
+    >>> un.identify(x, 3 * x, effort="quick").ranking.model[0]
+    'Urysohn(1, 2)'
     """
 
     model: Any

@@ -34,18 +34,33 @@ class TreeFunctions:
 class UrysohnTree(Forecaster):
     """``y = mean_k Φ_k(mean_j f_kj(x_j))``, with every function learned.
 
-    branches: how many Φ. ``(8, 4)`` is deeper: 8 branches, each the mean of 4 of its own.
-    levels, outer_levels: the nodes of each inner function f and of each outer function Φ.
-    learning_rate: in (0, 1]. `fit` lowers it towards the end.
-    passes: over the shuffled rows; fewer give smoother functions, and "auto" chooses on held-out
+    Parameters
+    ----------
+    branches : int or tuple
+        How many Φ. ``(8, 4)`` is deeper: 8 branches, each the mean of 4 of its own.
+    levels, outer_levels : int
+        The nodes of each inner function f and of each outer function Φ.
+    learning_rate : float in (0, 1]
+        `fit` lowers it towards the end.
+    passes : int or "auto"
+        Over the shuffled rows; fewer give smoother functions, and "auto" chooses on held-out
         training rows. One pass takes the rows in order at the full rate, as `partial_fit` does.
-    memory: samples of each input that a row reads; with no input, lags of y.
-    random_state: seeds the start and the shuffling.
-    input_range, output_range: (low, high), or a pair for each input; otherwise from the data.
-    sample_time: seconds between samples, for labels only.
+    memory : int
+        Samples of each input that a row reads; with no input, lags of y.
+    random_state : int, optional
+        Seeds the start and the shuffling.
+    input_range, output_range : (low, high), optional
+        By default those of the data. ``input_range`` may hold a pair for each input.
+    sample_time : float, optional
+        Seconds between samples. It only labels plots.
 
-    After a fit, ``passes_`` is the number of whole passes that the tree has made.
+    Attributes
+    ----------
+    passes_ : int
+        The number of whole passes that the tree has made.
 
+    Examples
+    --------
     >>> x = np.random.default_rng(0).uniform(-1, 1, (1000, 2))
     >>> tree = UrysohnTree(random_state=0).fit(x, x[:, 0] * x[:, 1])
     >>> tree.predict([[0.5, -0.6]]).round(1)

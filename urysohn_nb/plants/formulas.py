@@ -30,7 +30,7 @@ def _uniform(rows: int, seed: int, low: ArrayLike, high: list[float]) -> np.ndar
 
 
 def formula_a(rows: int = 4000, seed: int = 1) -> Table:
-    """|sin(x2)^x1 - exp(-x3)| / x4 + x5·cos(x5).
+    """``|sin(x2)^x1 - exp(-x3)| / x4 + x5·cos(x5)``.
 
     >>> formula_a().x.shape
     (4000, 5)

@@ -24,7 +24,7 @@ _CURVES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 class Wiener(Plant):
     """A linear filter on each of one or two `inputs`, summed to v, and then a `curve`.
 
-    The curves: "power" is sign(v)·v² + 0.2·v³, "rectifier" is |v|, "saturation" is tanh(3·v).
+    The curves: "power" is sign(v)·v² + 0.2·v³, "rectifier" is ``|v|``, "saturation" is tanh(3·v).
 
     >>> Wiener(curve="rectifier").respond([-0.5, -0.5]).round(9).tolist()
     [0.5, 0.5]
