@@ -12,6 +12,7 @@ Likelihood = Callable[[np.ndarray], float]  # its logarithm, at a position
 DECISIVE = 3.0  # a lead in the logarithm of the evidence that settles a choice: odds of 20 to 1
 
 _NEGLIGIBLE = 0.25  # a gain in the logarithm of the probability that ends a search
+_NUDGE, _LEVEL = 1e-3, 0.2  # in widths: the step for a slope, and a slope that ends a search
 _MOST_STEPS = 50
 
 
@@ -58,9 +59,12 @@ def most_probable(likelihood: Likelihood, prior: Prior, starts: Iterable[np.ndar
     heights = [height]
     units = widths(likelihood, prior, position, free, 2)
 
-    def depth(values: np.ndarray) -> float:
+    def depth(values: np.ndarray) -> tuple[float, np.ndarray]:
+        """And its slopes, for which SciPy would take longer than the likelihood does."""
         position[free] = values * units
-        return height - posterior(position)
+        here, steps = posterior(position), np.where(position < prior.high, _NUDGE, -_NUDGE)[free]
+        nudged = position + np.eye(len(position))[free] * (steps * units)[:, None]
+        return height - here, (here - np.array([posterior(at) for at in nudged])) / steps
 
     def watch(intermediate_result: dict) -> None:
         heights.append(height - intermediate_result["fun"])
@@ -69,16 +73,9 @@ def most_probable(likelihood: Likelihood, prior: Prior, starts: Iterable[np.ndar
 
     if len(free):
         bounds = np.c_[prior.low, prior.high][free] / units[:, None]
-        options = {"maxiter": _MOST_STEPS, "eps": 1e-3}
-        found = minimize(
-            depth,
-            position[free] / units,
-            (),
-            "L-BFGS-B",
-            bounds=bounds,
-            callback=watch,
-            options=options,
-        )
+        options = {"maxiter": _MOST_STEPS, "gtol": _LEVEL}
+        how = {"jac": True, "bounds": bounds, "callback": watch, "options": options}
+        found = minimize(depth, position[free] / units, (), "L-BFGS-B", **how)
         position[free] = found.x * units
     return position.clip(prior.low, prior.high)
 
@@ -90,9 +87,7 @@ def widths(
     posterior, found = prior.posterior(likelihood), prior.spread[places] / 10
     height = posterior(top)
     for index, place in enumerate(places):
-        for _ in range(
-            rounds
-        ):  # until a step of one width falls by about a half, as a normal one does
+        for _ in range(rounds):  # until a step of one width falls by a half, as a normal one does
             step = found[index] * (np.arange(len(top)) == place)
             sides = [at for at in (top - step, top + step) if _within(prior, at)]
             fall = abs(np.mean([height - posterior(at) for at in sides])) if sides else 0.5
