@@ -33,7 +33,7 @@ def test_column_names_stay_text():
 
 def test_the_band_spans_the_plausible_models_and_the_axes_have_units():
     models = [systems.linear((0, gain), (1, -0.5)) for gain in (0.1, 0.2, 0.4)]
-    _, _, low, high, *_ = linearise(systems.uncertain(models[1], models)).plot().data
-    assert (low.y[0], high.y[0]) == pytest.approx((0.2, 0.8), rel=1e-3)
+    _, _, band, _ = linearise(systems.uncertain(models[1], models)).plot().data
+    assert (band.y[0], band.y[-1]) == pytest.approx((0.2, 0.8), rel=1e-3)
     assert linearise(systems.oven()).plot().layout.yaxis.title.text.endswith("(°C per %)")
     assert static_curve(systems.oven()).plot().layout.xaxis.title.text == "held valve (%)"

@@ -7,31 +7,15 @@ import numpy as np
 from urysohn_nb.control import Linearisation, linearise
 from urysohn_nb.plots import style
 from urysohn_nb.plots.control import bode
-from urysohn_nb.plots.lines import line_chart, points, signals, trace
+from urysohn_nb.plots.lines import band, line_chart, points, shade, signals, trace
 from urysohn_nb.plots.style import Spec, axis, in_time, layout, line_styles, plot, with_unit
 
 
-def _band(name: str, x: Any, lower: Any, upper: Any, **settings: Any) -> Spec:
-    around = np.r_[x, x[::-1]], np.r_[lower, upper[::-1]]
-    look = {"fill": "toself", "fillcolor": style.GRID, "hoverinfo": "skip"} | settings
-    return trace(name, *around, {"width": 0}, **look)
-
-
-def _panels(title: str, panels: list[tuple[str, str, list[Spec]]]) -> Spec:
-    """Rows of (x label, y label, traces), each on its own axes; a name is in the legend once."""
-    data, axes, named = [], {}, set()
-    share = 1 / len(panels)
-    for index, (x_label, y_label, traces) in enumerate(panels):
-        number = style.axis_number(index)
-        top = 1 - index * share * (1 + 0.3 * share / (1 - 0.3 * share))
-        domain = [max(top - 0.7 * share / (1 - 0.3 * share), 0), top]
-        axes[f"xaxis{number}"] = axis(x_label, anchor=f"y{number}")
-        axes[f"yaxis{number}"] = axis(y_label, anchor=f"x{number}", domain=domain)
-        for item in traces:
-            place = {"xaxis": f"x{number}", "yaxis": f"y{number}", "legendgroup": item["name"]}
-            data.append({**item, **place, "showlegend": item["name"] not in named})
-            named.add(item["name"])
-    return {"data": data, "layout": layout(title, height=130 + 170 * len(panels), **axes)}
+def _panels(title: str, rows: list[tuple[str, str, list[Spec]]]) -> Spec:
+    """Rows of (x label, y label, traces), each on its own axes."""
+    placed = zip(rows, style.row_domains(len(rows), 0.3), strict=True)
+    panels = [(axis(x), axis(y, domain=domain), traces) for (x, y, traces), domain in placed]
+    return style.subplots(title, panels, height=130 + 170 * len(rows))
 
 
 @plot
@@ -75,10 +59,9 @@ def residual_correlations(result: Any) -> Spec:
     """
     styles = line_styles(["residual", "input", "squared input"])
 
-    def row(lags: np.ndarray, band: float, curves: dict[str, np.ndarray]) -> list[Spec]:
-        edge = np.full(2, band)
-        shade = _band(f"{100 * result.confidence:g}% band", lags[[0, -1]], -edge, edge)
-        return [shade, *(trace(name, lags, c, styles[name]) for name, c in curves.items())]
+    def row(lags: np.ndarray, edge: float, curves: dict[str, np.ndarray]) -> list[Spec]:
+        area = shade(f"{100 * result.confidence:g}% band", lags[[0, -1]], [-edge] * 2, [edge] * 2)
+        return [area, *(trace(name, lags, c, styles[name]) for name, c in curves.items())]
 
     (lags, label), panels = in_time(result.lags, result.sample_time, "lag"), []
     for one in result.by_output:
@@ -86,12 +69,12 @@ def residual_correlations(result: Any) -> Spec:
         own = row(lags[lags > 0], one.autocorrelation_band, {"residual": one.autocorrelation})
         panels.append((label, f"{of}with itself", own))
         for index, name in enumerate(one.input_names):
-            band, other = one.cross_correlation_band[index], one.square_correlation_band[index]
+            edge, other = one.cross_correlation_band[index], one.square_correlation_band[index]
             curves = {"input": one.cross_correlation[:, index]}
             if other:
-                curves["squared input"] = one.square_correlation[:, index] * band / other
+                curves["squared input"] = one.square_correlation[:, index] * edge / other
             across = f"{label}; below 0 the input comes later"
-            panels.append((across, f"{of}with {name}", row(lags, band, curves)))
+            panels.append((across, f"{of}with {name}", row(lags, edge, curves)))
     return _panels(f"Residual correlations ({result.kind})", panels)
 
 
@@ -114,8 +97,8 @@ def input_coverage(result: Any) -> Spec:
                 dots = {"mode": "lines+markers", "marker": {"size": 4}}
                 curves.append(trace(name, at, share / (at[1] - at[0]), styles[name], **dots))
         top = np.full(2, 1.05 * max(curve["y"].max() for curve in curves))
-        shade = _band("trained range", result.input_range[index], np.zeros(2), top)
-        panels.append((label, "density", [shade, *curves]))
+        area = shade("trained range", result.input_range[index], np.zeros(2), top)
+        panels.append((label, "density", [area, *curves]))
     return _panels(repr(result), panels)
 
 
@@ -128,18 +111,16 @@ def kernel_bands(result: Any) -> Spec:
     >>> kernel_bands(un.analysis.kernel_slices(un.Urysohn(2, 4).fit(x, x**2))).data[-1].name
     'lag 1'
     """
-    names = [f"lag {lag}" for lag in result.lags]
-    styles, bands, curves = line_styles(names), [], []
-    for index, name in enumerate(names):
-        curves.append(trace(name, result.at, result.values[:, index], styles[name]))
-        lower, upper = result.lower[:, index], result.upper[:, index]
-        if not np.isnan(lower).all():
-            look = {"fillcolor": styles[name]["color"], "opacity": 0.25, "showlegend": False}
-            bands.append(_band(name, result.at, lower, upper, **look))
-    title = f"Kernel slices with {100 * result.confidence:g}% bands" if bands else "Kernel slices"
-    axes: Spec = {"xaxis": axis(result.input_name), "yaxis": axis(f"part of {result.output_name}")}
-    data = [{**item, "legendgroup": item["name"]} for item in bands + curves]
-    return {"data": data, "layout": layout(title, **axes)}
+    slices = {f"lag {lag}": curve for lag, curve in zip(result.lags, result.values.T, strict=True)}
+    known = not np.isnan(result.lower).all()
+    title = f"Kernel slices with {100 * result.confidence:g}% bands" if known else "Kernel slices"
+    words = {"x_label": result.input_name, "y_label": f"part of {result.output_name}"}
+    chart, bands = line_chart.spec(result.at, slices, title=title, **words), []
+    for line, low, high in zip(chart["data"], result.lower.T, result.upper.T, strict=True):
+        line["legendgroup"] = line["name"]  # so that a click in the legend hides its band too
+        if not np.isnan(low).all():
+            bands.append(band(line, result.at, low, high) | {"legendgroup": line["name"]})
+    return chart | {"data": bands + chart["data"]}
 
 
 @plot
@@ -194,6 +175,12 @@ def model_comparison(result: Any) -> Spec:
     return _against_measured(scores, list(scores), title)
 
 
+def leading(table: Any, leaders: int) -> Any:
+    """A ranking's first rows, and the best of every other kind, less those that failed."""
+    table = table[np.isfinite(table.rmse)]
+    return table[(np.arange(len(table)) < leaders) | ~table.kind.duplicated()]
+
+
 @plot
 def ranking(result: Any, *, leaders: int = 6) -> Spec:
     """The error of `identify`'s leading candidates, and of the best of every other kind.
@@ -204,8 +191,7 @@ def ranking(result: Any, *, leaders: int = 6) -> Spec:
     >>> [dots.name for dots in figure.data]
     ['chosen', 'other candidates', 'baselines']
     """
-    table = result.ranking[np.isfinite(result.ranking.rmse)]
-    table = table[(np.arange(len(table)) < leaders) | ~table.kind.duplicated()]
+    table = leading(result.ranking, leaders)
     labels = np.array([style.text(name.replace("Urysohn(", "U(")) for name in table.model])
     chosen = np.arange(len(table)) == 0
     baseline = table.kind.isin(["linear", "mean"]).to_numpy() & ~chosen

@@ -129,7 +129,7 @@ def _shade(spec: Spec, lines: list[Spec], runs: Any, at: np.ndarray | None = Non
     for line, own in zip(list(lines), runs, strict=True):
         if np.isfinite(ends := interval(own[1:], _CONFIDENCE)).all():
             x = np.linspace(0, line["x"][-1], own.shape[1]) if at is None else at
-            spec["data"] += band(line, x, *ends)
+            spec["data"].append(band(line, x, *ends))
 
 
 def _points(measured: Any, step: Any, frequencies: np.ndarray, phase: Any) -> list[Spec]:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from urysohn_nb.plots.lines import compact, signals, trace
-from urysohn_nb.plots.style import COLORS, Spec, axis, axis_number, layout, need, plot
+from urysohn_nb.plots.lines import broken_line, signals, trace
+from urysohn_nb.plots.style import COLORS, Spec, axis, need, plot, row_domains, subplots
 
 _TABLE_COLUMNS, _TREE_COLUMNS, _MOST_PANELS = 3, 6, 48
 _FAINT = {"color": "rgba(138,138,138,0.55)", "width": 1}
@@ -79,16 +79,12 @@ def tables(model: Any, *, title: str = "Tables") -> Spec:
     curves = model.tables_
     columns = min(len(curves), _TABLE_COLUMNS)
     rows = -(-len(curves) // columns)
-    data, axes = [], {}
-    for index, curve in enumerate(curves):
-        suffix, line = axis_number(index), {"color": COLORS["fitted"], "width": 2}
-        panel: Spec = {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"}
-        data.append(trace(f"table {index + 1}", curve.z, curve.values, line, **panel))
-        axes[f"xaxis{suffix}"] = axis(curve.reads)
-        axes[f"yaxis{suffix}"] = axis(f"table {index + 1}", showticklabels=False)
+    line, panels = {"color": COLORS["fitted"], "width": 2}, []
+    for number, curve in enumerate(curves, start=1):
+        drawn = trace(f"table {number}", curve.z, curve.values, line)
+        panels.append((axis(curve.reads), axis(drawn["name"], showticklabels=False), [drawn]))
     grid = {"rows": rows, "columns": columns, "pattern": "independent", "ygap": 0.4}
-    settings: Spec = {"height": 90 + 190 * rows, "grid": grid, "showlegend": False, **axes}
-    return {"data": data, "layout": layout(title, **settings)}
+    return subplots(title, panels, height=90 + 190 * rows, grid=grid, showlegend=False)
 
 
 def _lags(tree: Any) -> range:
@@ -135,13 +131,17 @@ def _outer(tree: Any) -> list[Any]:
     return layers
 
 
-def _curves(functions: Any, columns: Any, name: str, line: Spec) -> Spec:
-    """Several functions as one trace, broken by NaN."""
-    x, y = (
-        compact(np.pad(part[:, columns].T, ((0, 0), (0, 1)), constant_values=np.nan).ravel())
-        for part in (functions.nodes, functions.values)
-    )
-    return {"type": "scatter", "mode": "lines", "name": name, "x": x, "y": y, "line": line}
+def _curves(functions: Any, roots: int, branch: int | None) -> list[Spec]:
+    """A trace for the functions of the ``branch`` and one for all others, each broken by NaN."""
+    leaves = functions.values.shape[1]
+    picked = np.arange(leaves) * roots // leaves == branch
+    if branch is None:
+        lines = [("branches", ~picked, {"color": COLORS["fitted"], "width": 1.2})]
+    else:
+        bold = {"color": COLORS["fitted"], "width": 2.6}
+        lines = [("other branches", ~picked, _FAINT), (f"branch {branch}", picked, bold)]
+    x, y = functions.nodes.T, functions.values.T
+    return [broken_line(name, line, x=[x[on]], y=[y[on]]) for name, on, line in lines if on.any()]
 
 
 @plot
@@ -182,33 +182,18 @@ def tree_functions(
     # An outer panel has a scale of its own, at its left unless it starts a row.
     gaps = _OUTER_GAP * ((places >= len(inner)) & (places < len(panels)) & (places % columns > 0))
     lefts = np.arange(columns) + columns * gaps.cumsum(axis=1)
-    width, height = lefts.max() + _PANEL_WIDTH, rows - 0.32
+    width, heights = lefts.max() + _PANEL_WIDTH, row_domains(rows, 0.32)
 
-    data: list[Spec] = []
-    axes: Spec = {}
+    placed = []
     for index, (label, functions) in enumerate(panels):
         row, column = divmod(index, columns)
-        number, left, top = axis_number(index), lefts[row, column], height - row
-        across = [left / width, (left + _PANEL_WIDTH) / width]
-        up = [max(top - 0.68, 0) / height, top / height]
-        axes[f"xaxis{number}"] = axis(label, anchor=f"y{number}", domain=across, nticks=4)
+        left = lefts[row, column]
+        across = axis(label, domain=[left / width, (left + _PANEL_WIDTH) / width], nticks=4)
         if index < len(inner):
-            side = axis("" if column else "inner f", showticklabels=not column)
-            side |= {"matches": "y"} if index else {}
+            up = axis("" if column else "inner f", showticklabels=not column)
+            up |= {"matches": "y"} if index else {}
         else:
-            side = axis("outer Φ")
-        axes[f"yaxis{number}"] = side | {"anchor": f"x{number}", "domain": up, "nticks": 5}
-
-        leaves = functions.values.shape[1]
-        picked = np.arange(leaves) * roots // leaves == branch
-        if branch is None:
-            lines = [("branches", ~picked, {"color": COLORS["fitted"], "width": 1.2})]
-        else:
-            bold = {"color": COLORS["fitted"], "width": 2.6}
-            lines = [("other branches", ~picked, _FAINT), (f"branch {branch}", picked, bold)]
-        for name, which, line in lines:
-            place = {"xaxis": f"x{number}", "yaxis": f"y{number}", "legendgroup": name}
-            shown = {"showlegend": index == 0 and branch is not None}
-            if which.any():
-                data.append(_curves(functions, which, name, line) | place | shown)
-    return {"data": data, "layout": layout(title, height=70 + 180 * rows, **axes)}
+            up = axis("outer Φ")
+        up.update(domain=heights[row], nticks=5)
+        placed.append((across, up, _curves(functions, roots, branch)))
+    return subplots(title, placed, height=70 + 180 * rows, showlegend=branch is not None)

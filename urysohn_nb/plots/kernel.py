@@ -7,7 +7,7 @@ import numpy as np
 
 from urysohn_nb.models.operators.urysohn import Urysohn
 from urysohn_nb.plots import style
-from urysohn_nb.plots.lines import compact, line_chart, points
+from urysohn_nb.plots.lines import broken_line, compact, line_chart, points
 from urysohn_nb.plots.style import COLORS, FITTED_SCALE, GRID, Spec, axis, layout, plot, with_unit
 
 _POINTS = 41  # along the value axis, for a kernel that is continuous
@@ -72,13 +72,9 @@ class _ChosenKernel:
 
 
 def _wire_frame(lags: np.ndarray, at: np.ndarray, values: np.ndarray) -> Spec:
-    """Lines along every lag and across every fifth value, as one trace broken by NaN."""
-    grid = np.stack([*np.meshgrid(lags, at), values])
-    parts = [grid.transpose(0, 2, 1), grid[:, ::5]]
-    broken = [np.pad(part, ((0, 0), (0, 0), (0, 1)), constant_values=np.nan) for part in parts]
-    x, y, z = (compact(row) for row in np.hstack([part.reshape(3, -1) for part in broken]))
-    line = {"color": COLORS["true"], "width": 3}
-    return {"type": "scatter3d", "mode": "lines", "x": x, "y": y, "z": z, "line": line}
+    """Lines along every lag and across every fifth value."""
+    x, y, z = ([grid.T, grid[::5]] for grid in (*np.meshgrid(lags, at), values))
+    return broken_line("true", {"color": COLORS["true"], "width": 3}, x=x, y=y, z=z)
 
 
 def surface(x: Any, y: Any, z: Any, labels: Iterable[str], title: str, **look: Any) -> Spec:
@@ -188,7 +184,7 @@ def kernel_surface(
     figure = surface(lags, at, fitted, (lag_label, value_label, output_label), title, name="fitted")
     data = figure["data"]
     if true is not None:
-        data.append({"name": "true", **_wire_frame(times[true_lags], smooth, true)})
+        data.append(_wire_frame(times[true_lags], smooth, true))
     if len(poor):
         place = {"x": compact(lags[poor_lag]), "y": compact(poor_at), "z": compact(poor)}
         data.append(points(_POOR, {"color": COLORS["error"], "size": 3}, **place))
@@ -234,9 +230,8 @@ def _square(model: Any, number: str, labels: Iterable[str]) -> tuple[Spec, Spec]
         for label, ends in zip(labels, model.input_range_, strict=True)
     )
     width, height = np.ptp(model.input_range_, axis=1)
-    across.update(anchor=f"y{number}", tickangle=0)
-    up.update(anchor=f"x{number}", scaleanchor=f"x{number}", scaleratio=width / height)
-    return across, up
+    up.update(scaleanchor=f"x{number}", scaleratio=width / height)
+    return across | {"tickangle": 0}, up
 
 
 def _board(name: str, x: np.ndarray, y: np.ndarray, z: np.ndarray, hover: str) -> Spec:
@@ -285,31 +280,28 @@ def kernel_boards(
         padded = np.pad(boards - boards.mean(), ((0, memory - len(boards)), (0, 0), (0, 0)))
         rows[name] = sides, padded + boards.mean() * len(boards) / memory
 
-    data: list[Spec] = []
-    axes, labels = {}, []
+    panels, labels = [], []
     for row, (name, ((first, second), boards)) in enumerate(rows.items()):
         for column, lag in enumerate(map(int, chosen)):
-            number = style.axis_number(len(data))
+            number = style.axis_number(row * len(chosen) + column)
             corner = column == 0 and row == len(rows) - 1
             across, up = _square(model, number, model.input_names_ if corner else ["", ""])
             across["domain"] = [(column + edge) / len(chosen) for edge in (_GAP, 1 - _GAP)]
             up["domain"] = [1 - (row + edge) / len(rows) for edge in (1 - _GAP, _GAP)]
             up["constraintoward"] = "top" if row else "bottom"
-            for side, settings in (("x", across), ("y", up)):
-                axes[f"{side}axis{number}"] = settings | {"visible": corner, "fixedrange": True}
             caption = f"delay + {lag}" if np.any(model.delay_) else f"lag {lag}"
             if row == 0:
                 labels.append(_label(caption, number, x=0.5, y=1, yanchor="bottom"))
             if column == len(chosen) - 1:
                 labels.append(_label(name, number, x=1, y=0.5, xanchor="left", textangle=90))
-            place = {"xaxis": f"x{number}", "yaxis": f"y{number}", "coloraxis": "coloraxis"}
             board = _board(f"{name}, {caption}", first, second, boards[lag], "kernel %{z:.3g}")
-            data.append(board | place)
+            fixed = {"visible": corner, "fixedrange": True}
+            panels.append((across | fixed, up | fixed, [board | {"coloraxis": "coloraxis"}]))
     shown = rows.get("true", rows["fitted"])[1]
     colors = {"colorscale": FITTED_SCALE, "cmin": shown.min(), "cmax": shown.max()}
     colors["colorbar"] = _COLOR_BAR | {"xpad": 14}
-    frame = layout(title, height=90 + 90 * len(rows), coloraxis=colors, annotations=labels, **axes)
-    return {"data": data, "layout": frame}
+    look = {"coloraxis": colors, "annotations": labels, "showlegend": False}
+    return style.subplots(title, panels, height=90 + 90 * len(rows), **look)
 
 
 @plot

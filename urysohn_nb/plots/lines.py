@@ -6,18 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from urysohn_nb.plots.style import (
-    Spec,
-    axis,
-    axis_number,
-    in_time,
-    layout,
-    line_styles,
-    log_ticks,
-    need,
-    plot,
-    text,
-)
+from urysohn_nb.plots import style
+from urysohn_nb.plots.style import Spec, axis, layout, line_styles, log_ticks, need, plot, text
 
 MAX_POINTS = 2000
 
@@ -79,15 +69,26 @@ def points(name: str, marker: Spec, **settings: Any) -> Spec:
     return {"type": kind, "mode": "markers", "name": name, "marker": marker, **settings}
 
 
-def band(line: Spec, x: ArrayLike, low: ArrayLike, high: ArrayLike) -> list[Spec]:
-    """Two traces that shade from ``low`` to ``high`` in the colour of a line, and on its axes."""
-    edge = {"color": line["line"]["color"], "width": 0}
-    shade = "rgba({},{},{},0.2)".format(*bytes.fromhex(edge["color"][1:]))
-    quiet = {"yaxis": line.get("yaxis", "y"), "hoverinfo": "skip", "showlegend": False}
-    return [
-        trace("low", x, low, edge, **quiet),
-        trace("high", x, high, edge, fill="tonexty", fillcolor=shade, **quiet),
-    ]
+def broken_line(name: str, line: Spec, **sides: list[np.ndarray]) -> Spec:
+    """Many curves as one trace, broken by NaN. Each side has blocks, with a curve in each row."""
+    spec: Spec = {"type": "scatter3d" if "z" in sides else "scatter", "mode": "lines", "name": name}
+    for side, blocks in sides.items():
+        padded = [np.c_[block, np.full(len(block), np.nan)] for block in blocks]
+        spec[side] = compact(np.concatenate(padded, axis=None))
+    return spec | {"line": line}
+
+
+def shade(name: str, x: Any, low: Any, high: Any, **settings: Any) -> Spec:
+    """The area from ``low`` to ``high``, in grey unless it is given a ``fillcolor``."""
+    look = {"fill": "toself", "fillcolor": style.GRID, "hoverinfo": "skip"} | settings
+    return trace(name, np.r_[x, x[::-1]], np.r_[low, high[::-1]], {"width": 0}, **look)
+
+
+def band(line: Spec, x: Any, low: Any, high: Any) -> Spec:
+    """A line's uncertainty: an area in its colour, and on its axes."""
+    color = "rgba({},{},{},0.2)".format(*bytes.fromhex(line["line"]["color"][1:]))
+    on = line.get("yaxis", "y")
+    return shade("band", x, low, high, fillcolor=color, yaxis=on, showlegend=False)
 
 
 @plot
@@ -119,11 +120,11 @@ def line_chart(
     """
     marked = lines if markers is True else markers or ()
     data = []
-    for name, style in line_styles(lines, roles).items():
+    for name, line in line_styles(lines, roles).items():
         mode = "markers" if name in dots else "lines+markers" if name in marked else "lines"
-        marker = {"color": style["color"], "size": 3 if name in dots else 5}
+        marker = {"color": line["color"], "size": 3 if name in dots else 5}
         at = x[name] if isinstance(x, Mapping) else x
-        data.append(trace(name, at, lines[name], style, mode=mode, marker=marker))
+        data.append(trace(name, at, lines[name], line, mode=mode, marker=marker))
     axes: Spec = {
         f"{side}axis": axis(label, log=log, **log_ticks(data, side) if log else {})
         for side, label, log in (("x", x_label, log_x), ("y", y_label, log_y))
@@ -161,13 +162,11 @@ def signals(
         raise ValueError(f"y_label has {len(labels)} entries; give one for each of {len(rows)}.")
     styles = line_styles(dict.fromkeys(name for row in rows for name in row), roles)
     data, axes, named = [], {}, set()
-    gap = 0.1 / len(rows)  # keeps the ticks of two rows apart
+    domains = style.row_domains(len(rows), 0.2)  # the gap keeps the ticks of two rows apart
     longest = max((np.size(row[name]) for row in rows for name in row), default=0)
-    times, time_label = in_time(np.arange(longest), sample_time)
-    for index, (row, label) in enumerate(zip(rows, labels, strict=True)):
-        number = axis_number(index)
-        top, bottom = 1 - index / len(rows), 1 - (index + 1) / len(rows)
-        domain = [bottom + gap * (index < len(rows) - 1), top - gap * (index > 0)]
+    times, time_label = style.in_time(np.arange(longest), sample_time)
+    for index, (row, label, domain) in enumerate(zip(rows, labels, domains, strict=True)):
+        number = style.axis_number(index)
         axes[f"yaxis{number}"] = axis(label, domain=domain, nticks=5)
         for name in row:
             at = times[: np.size(row[name])] if t is None else t

@@ -241,16 +241,15 @@ def candidates(account: Account) -> Section:
     """The leaders of a search, and the best of each other kind, by their place in the ranking."""
     if (result := account.result) is None:
         return Section(["This model was not chosen by a search."])
-    ran = result.ranking[np.isfinite(result.ranking.rmse)]
-    labels = [f"{row + 1}. {kind}" for row, kind in ran.kind.items()]
+    shown = charts.leading(result.ranking, _LEADERS)
+    labels = [f"{row + 1}. {kind}" for row, kind in shown.kind.items()]
     # "Held-out" is kept for the one test that took no part in the choice.
     scoring = result.scoring.replace("held-out", "within the search")
-    named = replace(result, ranking=ran.assign(model=labels), scoring=scoring)
+    named = replace(result, ranking=shown.assign(model=labels), scoring=scoring)
     figure = charts.ranking.spec(named, leaders=_LEADERS)
     figure["layout"]["title"]["text"] = "Leading candidates, and the best of each kind"
     figure["layout"]["showlegend"] = False
     figure["layout"]["xaxis"].update(type="linear", rangemode="tozero", dtick=None)
-    shown = ran[(ran.index < _LEADERS) | ~ran.kind.duplicated()]
     table = pd.DataFrame({"": shown.index + 1, "Candidate": shown.model})
     for name, heading, form in (
         ("evidence", "Log evidence", "{:.1f}"),

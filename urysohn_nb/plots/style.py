@@ -165,6 +165,26 @@ def layout(title: object = "", *, height: int = 340, **settings: Any) -> Spec:
     }
 
 
+def row_domains(rows: int, gap: float) -> list[list[float]]:
+    """Each row's bottom and top, from the highest down. ``gap`` is a share of a row's room."""
+    height = rows - gap
+    return [[(rows - 1 - row) / height, (height - row) / height] for row in range(rows)]
+
+
+def subplots(title: str, panels: Iterable[tuple[Spec, Spec, list[Spec]]], **settings: Any) -> Spec:
+    """A figure of panels, each (x axis, y axis, traces). A name is in the legend once."""
+    data, named = [], set()
+    for index, (across, up, traces) in enumerate(panels):
+        number = axis_number(index)
+        settings[f"xaxis{number}"] = across | {"anchor": f"y{number}"}
+        settings[f"yaxis{number}"] = up | {"anchor": f"x{number}"}
+        for item in traces:
+            entry = {"legendgroup": item["name"], "showlegend": item["name"] not in named}
+            data.append(item | entry | {"xaxis": f"x{number}", "yaxis": f"y{number}"})
+            named.add(item["name"])
+    return {"data": data, "layout": layout(title, **settings)}
+
+
 def line_styles(names: Iterable[str], roles: Mapping[str, str] | None = None) -> dict[str, Spec]:
     """A colour and dash for each name: by its entry in ``roles``, else by a word in the name."""
     roles = roles or {}

@@ -108,7 +108,7 @@ class DisturbanceLab(Lab):
             y_label="rise of y",
             title="Step response, with a 90% band",
         )
-        answer["data"] += band(answer["data"][1], np.arange(len(true)), low, high)
+        answer["data"].append(band(answer["data"][1], np.arange(len(true)), low, high))
         errors = script["errors"] - script["errors"].mean()
         alike = np.correlate(np.pad(errors, (0, _LAGS_DRAWN)), errors) / (errors @ errors)
         whiteness = line_chart.spec(
