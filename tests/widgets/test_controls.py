@@ -39,5 +39,5 @@ def test_numpy_values_become_plain():
 def test_a_value_between_stops_is_kept_exactly():
     widget = REAL.build()
     for value in (0.123456789, 0.5):
-        REAL.put(widget, value)
+        REAL.put(widget, {"smoothing": value})
         assert (widget.value, widget.index) == (value, 2)

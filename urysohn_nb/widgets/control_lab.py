@@ -60,9 +60,7 @@ def _pid_controls(model: Any) -> Groups:
     points = round_steps(*model.input_range_[0])
     return {
         "PID": [
-            Slider(
-                "speed", "Speed", "From gentle and robust to brisk", 1.0, values=steps(0.2, 2, 0.1)
-            ),
+            data.SPEED,
             Toggle("derivative", "Derivative action", "Without it the controller is a PI", True),
         ],
         "Plant": [

@@ -61,12 +61,9 @@ class Control:
         """A widget that holds the default."""
         raise NotImplementedError
 
-    def put(self, widget: ipywidgets.DOMWidget, value: Any) -> None:
-        """Give the widget a checked value."""
-        widget.value = value
-
-    def adapt(self, widget: ipywidgets.DOMWidget, state: State) -> None:
-        """Bring what the widget offers into line with the other controls."""
+    def put(self, widget: ipywidgets.DOMWidget, state: State) -> None:
+        """Give the widget its value in a checked state."""
+        widget.value = state[self.name]
 
     def refuse(self, value: Any, wanted: str) -> ValueError:
         return ValueError(f"{self.name}={value!r} does not fit this lab: give {wanted}.")
@@ -100,27 +97,22 @@ class Slider(Control):
         default = self.check(self.default)
         return ipywidgets.SelectionSlider(options=self._stops(default), value=default)
 
-    def put(self, widget: ipywidgets.DOMWidget, value: Any) -> None:
+    def put(self, widget: ipywidgets.DOMWidget, state: State) -> None:
+        value, offered = state[self.name], [stop for _, stop in widget.options]
+        last = self.highest(state) if self.highest else self.values[-1]
+        value = min(value, last, key=_place)
         with widget.hold_sync():
-            if value not in [stop for _, stop in widget.options]:
-                widget.options = self._stops(value)
+            if value not in offered or offered[-1] != last:
+                widget.options = self._stops(value, last)
             widget.value = value
 
-    def adapt(self, widget: ipywidgets.DOMWidget, state: State) -> None:
-        if self.highest is None:
-            return
-        highest = self.highest(state)
-        value = min(widget.value, highest)
-        stops = tuple((label, stop) for label, stop in self._stops(value) if stop <= highest)
-        if stops != tuple(widget.options):
-            with widget.hold_sync():
-                widget.options = stops
-                widget.value = value
+    def _stops(self, extra: Any, last: float = np.inf) -> list[tuple[str, Any]]:
+        stops = dict.fromkeys(stop for stop in [*self.values, extra] if _place(stop) <= last)
+        return [(s if isinstance(s, str) else f"{s:g}", s) for s in sorted(stops, key=_place)]
 
-    def _stops(self, extra: Any) -> list[tuple[str, Any]]:
-        stops = dict.fromkeys([*self.values, extra])
-        ordered = sorted(stops, key=lambda stop: -np.inf if isinstance(stop, str) else stop)
-        return [(stop if isinstance(stop, str) else f"{stop:g}", stop) for stop in ordered]
+
+def _place(stop: Any) -> float:
+    return -np.inf if isinstance(stop, str) else stop
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -176,7 +168,23 @@ def set_visible(widget: ipywidgets.DOMWidget, visible: bool) -> None:
     widget.layout.display = None if visible else "none"
 
 
-def refuse_unknown(names: Iterable[str], known: Sequence[str]) -> None:
+def set_class(widget: ipywidgets.DOMWidget, css_class: str, wanted: bool) -> None:
+    (widget.add_class if wanted else widget.remove_class)(css_class)
+
+
+def button(label: str, action: Callable[[], None], **look: Any) -> ipywidgets.Button:
+    widget = ipywidgets.Button(description=label, **look)
+    widget.on_click(lambda _: action())
+    return widget
+
+
+def checked(controls: Mapping[str, Control], values: Mapping[str, Any]) -> State:
+    """The values as the state holds them; a ValueError for any that no control takes."""
+    _refuse_unknown(values, list(controls))
+    return {name: controls[name].check(value) for name, value in values.items()}
+
+
+def _refuse_unknown(names: Iterable[str], known: Sequence[str]) -> None:
     for name in names:
         if name not in known:
             close = difflib.get_close_matches(str(name), known, n=1)
@@ -202,8 +210,9 @@ class Panel:
             self.controls[timeline.name] = timeline
             members[timeline.name] = []
         names = list(members) if show is None else [show] if isinstance(show, str) else list(show)
-        refuse_unknown(names, list(members))
+        _refuse_unknown(names, list(members))
         self._wanted = {member for name in names for member in members[name]}
+        self._valued = {n: c for n, c in self.controls.items() if not isinstance(c, Button)}
         self._changed = changed
         self._setting = False
         self.widgets = {name: self._build(control) for name, control in self.controls.items()}
@@ -217,30 +226,23 @@ class Panel:
 
     @property
     def state(self) -> State:
-        return {name: self.widgets[name].value for name in self._valued()}
+        return {name: self.widgets[name].value for name in self._valued}
 
     def set(self, values: Mapping[str, Any]) -> None:
         """Set all the values or, if one is refused, none. This does not count as a change."""
-        refuse_unknown(values, self._valued())
-        checked = {name: self.controls[name].check(value) for name, value in values.items()}
+        state = self.state | checked(self._valued, values)
         self._setting = True
         try:
-            for name, value in checked.items():
-                self.controls[name].put(self.widgets[name], value)
-            state = self.state
-            for name, control in self.controls.items():
-                control.adapt(self.widgets[name], state)
+            for name, control in self._valued.items():
+                control.put(self.widgets[name], state)
         finally:
             self._setting = False
         self._show_what_applies()
 
-    def _valued(self) -> list[str]:
-        return [name for name, control in self.controls.items() if not isinstance(control, Button)]
-
     def _build(self, control: Control) -> ipywidgets.DOMWidget:
         widget = styled(control.build(), "un-control")
         widget.description, widget.tooltip = control.label, control.tooltip
-        if not isinstance(control, Button):
+        if control.name in self._valued:
             widget.observe(self._moved, "value")
         return widget
 
@@ -258,4 +260,4 @@ class Panel:
                 widget = self.widgets[control.name]
                 set_visible(widget, visible)
                 widget.disabled = not control.enabled(state)
-                (widget.add_class if widget.disabled else widget.remove_class)("un-disabled")
+                set_class(widget, "un-disabled", widget.disabled)

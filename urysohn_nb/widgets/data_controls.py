@@ -52,6 +52,8 @@ BASIS = Choice(
     "constant",
     options={"constant": "Constant (steps)", "linear": "Linear", "cubic": "Cubic"},
 )
+SPEED = Slider("speed", "Speed", "Lower is safer, higher quicker", 1.0, values=steps(0.2, 2, 0.1))
+SMOOTHINGS = [0.0, *(float(f"1e{power}") for power in range(-6, 5))]
 
 _UNIT, _CYCLES = steps(-1, 1, 0.05), steps(0, 0.5, 0.01)
 _BAND: dict[str, tuple[str, str, Any]] = {

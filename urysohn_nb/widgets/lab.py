@@ -17,7 +17,8 @@ from IPython.display import display
 from urysohn_nb.core import checks
 from urysohn_nb.core.progress import Stop, Stopped, watching
 from urysohn_nb.plots.style import Spec
-from urysohn_nb.widgets.controls import Button, Groups, Panel, Slider, State, set_visible, styled
+from urysohn_nb.widgets import controls
+from urysohn_nb.widgets.controls import Groups, Panel, Slider, State, button, set_visible, styled
 from urysohn_nb.widgets.script import Script, call  # noqa: F401  (users import it from here)
 from urysohn_nb.widgets.view import PlotView, serialise
 
@@ -88,12 +89,13 @@ class Lab(ipywidgets.Box):
 
     A subclass sets ``groups`` and writes ``compute``. It may also set ``timeline``, a slider that
     Play, Step and Reset move, and ``sizes``, each figure's share of the width and its height in
-    pixels, by its name or the first word of that. Further widgets go in ``toolbar`` or ``main``.
+    pixels (None for its own), by its name or the first word of that. Further widgets go in
+    ``toolbar`` or ``main``.
     """
 
     groups: Groups = {}
     timeline: Slider | None = None
-    sizes: Mapping[str, tuple[float, int]] = {}
+    sizes: Mapping[str, tuple[float, int | None]] = {}
 
     def __init__(self, *, show: Iterable[str] | None = None, **values: Any) -> None:
         self.picture: Picture | None = None
@@ -180,19 +182,20 @@ class Lab(ipywidgets.Box):
 
     def _lay_out(self) -> None:
         for name, control in self.panel.controls.items():
-            if isinstance(control, Button):
+            if isinstance(control, controls.Button):
                 self.panel.widgets[name].on_click(lambda _, action=control.action: action(self))
         self.toolbar = styled(ipywidgets.HBox(), "un-toolbar")
-        self._play = _button("Play", "play", "Watch the model learn", self._toggle_play)
+        self._play = button("Play", self._toggle_play, icon="play", tooltip="Watch the model learn")
         self._play.button_style = "primary"
         if self.timeline is not None:
             self._timeline = self.panel.widgets[self.timeline.name]
-            step = _button("Step", "step-forward", "Learn a little more", self._step)
+            step = button("Step", self._step, icon="step-forward", tooltip="Learn a little more")
             ipywidgets.dlink((self._timeline, "index"), (step, "disabled"), lambda _: self._at_end)
-            reset = _button("Reset", "undo", "Go back to the start", self._reset)
+            reset = button("Reset", self._reset, icon="undo", tooltip="Go back to the start")
             self.toolbar.children = [self._play, step, reset, self._timeline]
         self._bar = ipywidgets.FloatProgress(max=1.0)
-        stop = _button("Stop", "stop", "Stop, and show what there is so far", self._stop)
+        tooltip = "Stop, and show what there is so far"
+        stop = button("Stop", self._stop, icon="stop", tooltip=tooltip)
         self._busy = styled(ipywidgets.HBox([self._bar, stop]), "un-busy")
         set_visible(self._busy, False)
         self.main = styled(ipywidgets.VBox([self.toolbar, self._busy, self.view]), "un-main")
@@ -207,8 +210,8 @@ class Lab(ipywidgets.Box):
         picture = self.compute(state)
         figures = []
         for name, spec in picture.figures.items():
-            own = 1.0, spec["layout"].get("height", 300)
-            width, height = self.sizes.get(name) or self.sizes.get(name.split()[0], own)
+            width, height = self.sizes.get(name) or self.sizes.get(name.split()[0], (1.0, None))
+            height = height or spec["layout"].get("height", 300)
             figures.append(
                 {"name": name, "width": width, "height": height, "json": serialise(spec)}
             )
@@ -316,12 +319,6 @@ def _send_again(widget: ipywidgets.DOMWidget) -> None:
     widget.layout.send_state()
     for child in getattr(widget, "children", ()):
         _send_again(child)
-
-
-def _button(label: str, icon: str, tooltip: str, action: Callable[[], None]) -> ipywidgets.Button:
-    button = ipywidgets.Button(description=label, icon=icon, tooltip=tooltip)
-    button.on_click(lambda _: action())
-    return button
 
 
 def _in_words(error: BaseException) -> str:

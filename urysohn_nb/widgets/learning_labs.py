@@ -165,7 +165,7 @@ class FilterLab(Lab):
                 "Smoothing",
                 "How much the batch solver dislikes a rough kernel; auto chooses from the data",
                 "auto",
-                values=["auto", 0.0, *(float(f"1e{power}") for power in range(-6, 5))],
+                values=["auto", *data.SMOOTHINGS],
                 enabled=lambda state: not _online(state),
             ),
         ],

@@ -4,7 +4,7 @@ import ast
 import inspect
 import string
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from urysohn_nb.analysis import compare
@@ -34,12 +34,21 @@ class _Literals(string.Formatter):
         return call("", **value)[1:-1] if format_spec == "**" else literal(value)
 
 
-@dataclass(frozen=True)
-class _Block:
-    text: str
-    names: dict[str, Any]
-    warnings: list[str]
-    finished: bool = True
+@dataclass(frozen=True, eq=False)
+class Listing:
+    """Lines of Python, and the names that running them made."""
+
+    lines: tuple[str, ...] = ()
+    names: dict[str, Any] = field(default_factory=dict)
+
+    def then(self, *lines: str) -> "Listing":
+        """With these lines run too. The listing itself stays as it is, to branch from again."""
+        names = dict(self.names)
+        exec("\n".join(["import pandas as pd, urysohn_nb as un", *lines]), names)
+        return Listing((*self.lines, *lines), names)
+
+    def __getitem__(self, name: str) -> Any:
+        return self.names[name]
 
 
 class Script:
@@ -52,24 +61,26 @@ class Script:
     def __init__(
         self, state: Mapping[str, Any], last: "Script | None" = None, **given: Any
     ) -> None:
-        self._state, self._reusable = state, last._steps if last else []
+        self._state, self._reusable = state, last._finished if last else {}
+        self._finished: dict[tuple[str, ...], tuple[Listing, list[str]]] = {}  # with their warnings
+        self._listing = Listing(names=given)
         opening = f"# Needs the {', '.join(given)} that the lab was given.\n" if given else ""
-        self._steps: list[_Block] = [_Block("", given, [])]
         self.run(opening + "import numpy as np\nimport urysohn_nb as un")
 
     def run(self, template: str, /, **values: Any) -> None:
         """Run a step. ``{name}`` stands for a value or a control; ``{name:**}`` spreads a dict."""
         text = _Literals().vformat(inspect.cleandoc(template), (), {**self._state, **values})
-        step = next(iter(self._reusable[len(self._steps) :]), None)
-        if step is None or step.text != text or not step.finished:
-            self._reusable, names = [], dict(self._steps[-1].names)
+        lines = *self._listing.lines, text
+        if lines in self._reusable:
+            self._listing, warnings = self._finished[lines] = self._reusable[lines]
+        else:
+            self._reusable = {}  # later steps must see what this one makes now
             with checks.collected() as warnings:
-                exec(compile(text, "<lab>", "exec"), names)
-            with stoppable() as work:
-                checkpoint()
-            step = _Block(text, names, warnings, finished=not work.stopped)
-        self._steps.append(step)
-        for warning in step.warnings:
+                self._listing = self._listing.then(text)
+            with stoppable():
+                checkpoint()  # a step that was cut short is not to be used again
+                self._finished[lines] = self._listing, warnings
+        for warning in warnings:
             checks.warn(warning)
 
     def errors(self, model: str) -> dict[str, float]:
@@ -80,7 +91,7 @@ class Script:
         }
 
     def __getitem__(self, name: str) -> Any:
-        return self._steps[-1].names[name]
+        return self._listing[name]
 
     def __str__(self) -> str:
-        return "\n\n".join(step.text for step in self._steps[1:])
+        return "\n\n".join(self._listing.lines)

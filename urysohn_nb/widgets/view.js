@@ -84,11 +84,11 @@ function element(className, text = "", tag = "div") {
 /** The lab's code, folded away behind a button. */
 class Code {
   constructor() {
-    this.button = element("un-button un-show-code", "", "button");
+    this.button = element("jupyter-button", "", "button");
     this.button.title = "The Python that makes what you see";
     this.text = element("", "", "pre");
     this.box = element("un-code");
-    const copy = element("un-button", "Copy", "button");
+    const copy = element("jupyter-button", "Copy", "button");
     this.box.append(copy, this.text);
     this.button.onclick = () => this.unfold(this.box.hidden);
     copy.onclick = () => {

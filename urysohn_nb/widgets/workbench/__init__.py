@@ -4,6 +4,7 @@ import html
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from urysohn_nb.core import checks
 from urysohn_nb.core.progress import Stop, watching
 from urysohn_nb.plots.sections import HALF_WIDTH, STOPPED
 from urysohn_nb.search.result import Identification
-from urysohn_nb.widgets.controls import State, set_visible, styled
+from urysohn_nb.widgets.controls import State, button, set_class, set_visible, styled
 from urysohn_nb.widgets.lab import Job, Lab, Picture
 from urysohn_nb.widgets.workbench import exports, pages, pipeline, settings, sources
 from urysohn_nb.widgets.workbench.advice import READ_AGAIN, START_AFRESH, Advice, advise
@@ -54,6 +55,7 @@ class Workbench(Lab):
     """
 
     groups = settings.GROUPS
+    sizes = dict.fromkeys(HALF_WIDTH, (0.5, None))
 
     def __init__(
         self,
@@ -117,13 +119,6 @@ class Workbench(Lab):
         details = pages.details(work, page)
         return _BenchPicture(work.model, pages.script(work), *shown, work=work, details=details)
 
-    def _prepare(self, state: State) -> tuple[Picture, dict[str, Any]]:
-        picture, parts = super()._prepare(state)
-        for figure in parts["figures"]:
-            if figure["name"].split()[0] in HALF_WIDTH:
-                figure["width"] = 0.5
-        return picture, parts
-
     def _lay_out(self) -> None:
         super()._lay_out()
         # The panel hides its own tabs, so the toolbar has a twin.
@@ -131,13 +126,13 @@ class Workbench(Lab):
         self._tabs = styled(ipywidgets.ToggleButtons(options=page.options), "un-tabs")
         ipywidgets.link((page, "value"), (self._tabs, "value"))
         self._upload = sources.Upload(lambda path: self.request(path=path))
-        self._identify = ipywidgets.Button(
-            description="Identify",
+        self._identify = button(
+            "Identify",
+            lambda: self.request(search=NEW_SEARCH),
             icon="search",
             button_style="primary",
             tooltip="Try many kinds of model on the training part, and keep the best",
         )
-        self._identify.on_click(lambda _: self.request(search=NEW_SEARCH))
         self.toolbar.children = [self._upload, self._identify, self._tabs]
         offered = {"download": exports.LABELS, "experiment": {"experiment.csv": "CSV"}}
         self._downloads = {page: exports.Downloads(offered[page], self._file) for page in offered}
@@ -228,13 +223,13 @@ class Workbench(Lab):
                 widget.offer(*offers.get(name, ({}, None)))
             elif name in settings.BY_HAND and work and work.base is not None:
                 owners = pipeline.owners(work.base, name, len(work.columns.outputs))
-                _set_class(widget, "un-absent", not owners)
+                set_class(widget, "un-absent", not owners)
 
     def _enable(self) -> None:
         """A change would end a search, and a download must hold the model on screen."""
         searching = settings.searching(self.state)
         self._tabs.disabled = self._identify.disabled = searching
-        _set_class(self.main, "un-searching", searching)
+        set_class(self.main, "un-searching", searching)
         work = self._work
         ready = work is not None and work.state == self.state and work.model is not None
         page, planned = self.state["page"], work is not None and work.design is not None
@@ -247,21 +242,15 @@ class Workbench(Lab):
         return exports.content(name, self._work, self._warnings)
 
     def _advice_row(self, advice: Advice) -> ipywidgets.HBox:
-        parts = [ipywidgets.HTML(html.escape(advice.words))]
-        for label, values in advice.buttons.items():
-            parts.append(ipywidgets.Button(description=label))
-            parts[-1].on_click(lambda button, values=values: self._answer(button, values))
-        row = styled(ipywidgets.HBox(parts), "un-advice")
+        buttons = [button(label, partial(self._answer, advice, label)) for label in advice.buttons]
+        words = ipywidgets.HTML(html.escape(advice.words))
+        row = styled(ipywidgets.HBox([words, *buttons]), "un-advice")
         return row if advice.settled else styled(row, "un-warning")
 
-    def _answer(self, button: ipywidgets.Button, values: State) -> None:
-        if button.description == READ_AGAIN:
+    def _answer(self, advice: Advice, label: str) -> None:
+        if label == READ_AGAIN:
             self._pipeline.read_again()
             self._pictured = None
-        if button.description == START_AFRESH:
+        if label == START_AFRESH:
             self._kept.visits = []
-        self.request(**values)
-
-
-def _set_class(widget: ipywidgets.DOMWidget, name: str, wanted: bool) -> None:
-    (widget.add_class if wanted else widget.remove_class)(name)
+        self.request(**advice.buttons[label])

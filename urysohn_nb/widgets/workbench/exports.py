@@ -113,7 +113,7 @@ def _experiment(work: Worksheet) -> pd.DataFrame:
 class Downloads(Scripted):
     """A button for each file. ``make(name)`` gives its content when it is asked for."""
 
-    script = Path(__file__).with_name("download.js").read_text(encoding="utf-8")
+    script = Path(__file__).with_name("transfer.js").read_text(encoding="utf-8")
 
     labels = traitlets.Dict().tag(sync=True)
 

@@ -19,11 +19,10 @@ from urysohn_nb.search.arguments import FEWEST_SAMPLES
 from urysohn_nb.search.result import Identification
 from urysohn_nb.tables import ReadError
 from urysohn_nb.widgets.controls import State
-from urysohn_nb.widgets.script import call
+from urysohn_nb.widgets.script import Listing, call
 from urysohn_nb.widgets.workbench import settings, signals, sources
 from urysohn_nb.widgets.workbench.kept import Kept, KeptSearch
 from urysohn_nb.widgets.workbench.signals import Columns, Prepared
-from urysohn_nb.widgets.workbench.sources import Listing
 
 T = TypeVar("T")
 THIS_LOG = "this log"

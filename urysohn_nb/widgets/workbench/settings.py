@@ -12,15 +12,9 @@ import traitlets
 
 from urysohn_nb.logs.finding import ACTIONS
 from urysohn_nb.tables.cells import SECONDS
-from urysohn_nb.widgets.controls import (
-    Choice,
-    Control,
-    Slider,
-    State,
-    Toggle,
-    refuse_unknown,
-    steps,
-)
+from urysohn_nb.widgets import controls
+from urysohn_nb.widgets.controls import Choice, Control, Slider, State, Toggle, set_class, steps
+from urysohn_nb.widgets.data_controls import SMOOTHINGS, SPEED
 from urysohn_nb.widgets.workbench.sources import EXAMPLES, READING
 
 NEW_SEARCH = "new"  # the value of ``search`` from the press of Identify until it has a result
@@ -79,7 +73,7 @@ class PickerWidget(ipywidgets.Box):
         else:
             self.list.value = chosen if chosen in options else None
         self._offering = False
-        (self.remove_class if options else self.add_class)("un-absent")
+        set_class(self, "un-absent", not options)
 
     def _picked(self, change: Any) -> None:
         if not self._offering:
@@ -143,7 +137,6 @@ _EFFORTS = {"quick": "Quick", "normal": "Normal", "thorough": "Thorough"}
 _SHARES, _PLACES = steps(0, 50, 5), steps(0, 100, 5)
 _FACTORS = [*steps(1, 10), 12, 15, 20, 30, 50, 100, 200, 500, 1000]
 _LEVELS = [*steps(2, 16), *steps(20, 64, 4)]
-_SMOOTHINGS = [0.0, *(float(f"1e{power}") for power in range(-6, 5))]
 
 _LOG = [
     Picker(
@@ -213,12 +206,12 @@ _BY_HAND = [
     _auto("levels", "Levels", "How freely the response may bend: 2 is a straight line", _LEVELS),
     _auto("basis", "Basis", "The shape of the response between levels", _BASES),
     _auto("feedback", "Feedback", "How many of its past outputs the model reads", steps(0, 12)),
-    _auto("smoothing", "Smoothing", "How much the fit dislikes a rough response", _SMOOTHINGS),
+    _auto("smoothing", "Smoothing", "How much the fit dislikes a rough response", SMOOTHINGS),
 ]
 _LOOP = [
     Picker("moved", "Moves", "The input that the controller moves"),
     Picker("controlled", "Controls", "The output that it holds at the set-point"),
-    Slider("speed", "Speed", "Lower is safer, higher quicker", 1.0, values=steps(0.2, 2, 0.1)),
+    SPEED,
 ]
 _PLAN = [Slider("samples", "Samples", "How long it may last", 600, values=steps(100, 3000, 100))]
 # These are in the state like any other, but buttons stand for them.
@@ -229,7 +222,7 @@ _TOOLBAR = [
 ]
 
 
-def _on(pages: Any, controls: Iterable[Control]) -> list[Control]:
+def _on(pages: Any, group: Iterable[Control]) -> list[Control]:
     """The controls, shown on these pages alone. They wait while a search runs."""
 
     def shown(control: Control, state: State) -> bool:
@@ -238,7 +231,7 @@ def _on(pages: Any, controls: Iterable[Control]) -> list[Control]:
 
     return [
         replace(control, shown=partial(shown, control), enabled=lambda state: not searching(state))
-        for control in controls
+        for control in group
     ]
 
 
@@ -255,12 +248,7 @@ GROUPS = {
 }
 _CONTROLS = {control.name: control for group in GROUPS.values() for control in group}
 DEFAULTS = {name: "" if isinstance(c, Text) else c.default for name, c in _CONTROLS.items()}
-
-
-def checked(values: State) -> State:
-    """The values as the state holds them; a ValueError for any that no control takes."""
-    refuse_unknown(values, list(_CONTROLS))
-    return {name: _CONTROLS[name].check(value) for name, value in values.items()}
+checked = partial(controls.checked, _CONTROLS)
 
 
 def chosen(state: State) -> tuple[Any, Any]:

@@ -12,7 +12,8 @@ import pandas as pd
 
 from urysohn_nb.logs.splitting import Part
 from urysohn_nb.widgets.controls import State
-from urysohn_nb.widgets.workbench.sources import Listing, Source
+from urysohn_nb.widgets.script import Listing
+from urysohn_nb.widgets.workbench.sources import Source
 
 _INPUT = re.compile(r"(?i:input|in|[ux])(?![a-z])(.*)")
 _OUTPUT = re.compile(r"(?i:output|out|y)(?![a-z])(.*)")

@@ -18,7 +18,7 @@ from urysohn_nb.export.archive import FORMAT
 from urysohn_nb.logs.reading import Log
 from urysohn_nb.tables import MAX_UPLOAD_BYTES
 from urysohn_nb.widgets.controls import State
-from urysohn_nb.widgets.script import call
+from urysohn_nb.widgets.script import Listing, call
 from urysohn_nb.widgets.view import Scripted
 
 READING = ("sep", "decimal", "dayfirst", "encoding", "sheet", "time_unit", "resample")
@@ -26,24 +26,6 @@ NO_TIME = ""
 UPLOADS = Path("uploads")
 _HERE = Path(__file__).parent
 _SAME_STEP = 0.01  # how far, as a share, two steps may differ
-
-
-@dataclass(frozen=True, eq=False)
-class Listing:
-    """Lines of Python and the names that running them made. The Workbench works by running the
-    lines that it shows, so the two cannot differ."""
-
-    lines: tuple[str, ...] = ()
-    names: dict[str, Any] = field(default_factory=dict)
-
-    def then(self, *lines: str) -> "Listing":
-        """With these lines run too. The listing itself stays as it is, to branch from again."""
-        names = dict(self.names)
-        exec("\n".join(["import pandas as pd, urysohn_nb as un", *lines]), names)
-        return Listing((*self.lines, *lines), names)
-
-    def __getitem__(self, name: str) -> Any:
-        return self.names[name]
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,7 +183,7 @@ def _write(wanted: Path, content: bytes) -> Path:
 class Upload(Scripted):
     """A button that sends a file in pieces: JupyterLab drops a message of over 10 MiB."""
 
-    script = (_HERE / "upload.js").read_text(encoding="utf-8")
+    script = (_HERE / "transfer.js").read_text(encoding="utf-8")
     css = (_HERE / "workbench.css").read_text(encoding="utf-8")
 
     limit = traitlets.Int(MAX_UPLOAD_BYTES).tag(sync=True)
