@@ -81,6 +81,7 @@ class Plant(Settings):
 
     noise: float = within(0.0, 0)
     seed: int = within(1, 0)
+    inputs = 1
 
     def respond(self, x: ArrayLike) -> np.ndarray:
         """The output for `x`, (n,) or (n, inputs), which is taken to have stood at x[0] before.
@@ -95,16 +96,13 @@ class Plant(Settings):
     def _output(self, x: np.ndarray) -> np.ndarray:
         raise NotImplementedError("Plant is only a base: choose one such as Smooth.")
 
-    def _input_count(self) -> int:
-        return 1
-
     def _random(self, stream: int) -> np.random.Generator:
         # Streams above 0 are independent of a process that has the same seed.
         return np.random.default_rng([self.seed, stream])
 
     def _evaluate(self, function: Callable[[np.ndarray], np.ndarray], x: ArrayLike) -> np.ndarray:
         columns = checks.finite_columns("x", x)
-        name, wanted = type(self).__name__, self._input_count()
+        name, wanted = type(self).__name__, self.inputs
         if columns.shape[1] != wanted:
             raise ValueError(f"x must have {wanted} column(s) for {name}, not {columns.shape[1]}.")
         with np.errstate(over="ignore", invalid="ignore"):
@@ -263,15 +261,13 @@ class TwoInputs(OperatorPlant):
 
     memory: int = within(8, 1, MAX_MEMORY)
     coupling: Literal["additive", "joint"] = "additive"
+    inputs = 2
 
     def kernel_at(self, x: ArrayLike) -> Any:
         """The true kernel at (m, 2) input values: (m, memory), or a list of two if additive."""
         if self.coupling == "joint":
             return super().kernel_at(x)
         return list(self._evaluate(self._each_kernel, x))
-
-    def _input_count(self) -> int:
-        return 2
 
     def _each_kernel(self, x: np.ndarray) -> np.ndarray:
         first, second = x[:, :1], x[:, 1:]
@@ -297,9 +293,7 @@ class Chessboards(OperatorPlant):
 
     memory: int = within(8, 1, MAX_MEMORY)
     cells: int = within(8, 1, 1000)
-
-    def _input_count(self) -> int:
-        return 2
+    inputs = 2
 
     def _kernel(self, x: np.ndarray) -> np.ndarray:
         square = np.clip(np.floor((x + 1) / 2 * self.cells), 0, self.cells - 1)
@@ -332,9 +326,6 @@ class Wiener(Plant):
     def hidden(self, x: ArrayLike) -> np.ndarray:
         """The signal v between the filters and the curve."""
         return self._evaluate(self._filtered, x)
-
-    def _input_count(self) -> int:
-        return self.inputs
 
     def _filtered(self, x: np.ndarray) -> np.ndarray:
         filters = np.stack([_impulse_response(self.memory), _impulse_response(self.memory, 0.75)])

@@ -159,7 +159,7 @@ class Lab(ipywidgets.Box):
         if self._job is not None:
             self._job.supersede()
         job = Job(self._prepare, self.state)
-        self._run(job)
+        job.run()
         self._show(job)
 
     def request(self, **values: Any) -> None:
@@ -191,7 +191,9 @@ class Lab(ipywidgets.Box):
             self._timeline = self.panel.widgets[self.timeline.name]
             step = button("Step", self._step, icon="step-forward", tooltip="Learn a little more")
             ipywidgets.dlink((self._timeline, "index"), (step, "disabled"), lambda _: self._at_end)
-            reset = button("Reset", self._reset, icon="undo", tooltip="Go back to the start")
+            reset = button(
+                "Reset", lambda: self._go_to(0), icon="undo", tooltip="Go back to the start"
+            )
             self.toolbar.children = [self._play, step, reset, self._timeline]
         self._bar = ipywidgets.FloatProgress(max=1.0)
         tooltip = "Stop, and show what there is so far"
@@ -207,7 +209,8 @@ class Lab(ipywidgets.Box):
             self.refresh()
 
     def _prepare(self, state: State) -> tuple[Picture, dict[str, Any]]:
-        picture = self.compute(state)
+        with self._computing:  # so that compute may keep a cache
+            picture = self.compute(state)
         figures = []
         for name, spec in picture.figures.items():
             width, height = self.sizes.get(name) or self.sizes.get(name.split()[0], (1.0, None))
@@ -217,10 +220,6 @@ class Lab(ipywidgets.Box):
             )
         scores = [[label, _in_figures(value)] for label, value in picture.scores.items()]
         return picture, {"figures": figures, "scores": scores, "code": picture.code}
-
-    def _run(self, job: Job) -> None:
-        with self._computing:  # so that compute may keep a cache
-            job.run()
 
     def _show(self, job: Job) -> None:
         self._pictured, self.error = job.state, job.error
@@ -254,7 +253,7 @@ class Lab(ipywidgets.Box):
 
     async def _compute_aside(self) -> None:
         job = self._job = Job(self._prepare, self.state)
-        running = asyncio.ensure_future(asyncio.to_thread(self._run, job))
+        running = asyncio.ensure_future(asyncio.to_thread(job.run))
         while not (await asyncio.wait([running], timeout=0.1))[0]:
             # Quick jobs always finish, or the plots would freeze for as long as a slider moves.
             if job.slow:
@@ -275,37 +274,29 @@ class Lab(ipywidgets.Box):
 
     def _advance(self) -> None:
         if self._playing and self._pictured == self.state:
-            self._forward()
-            self._set_playing(not self._at_end)
+            self._go_to(self._timeline.index + 1, playing=True)
 
     @property
     def _at_end(self) -> bool:
         return self._timeline.index == len(self._timeline.options) - 1
 
-    def _forward(self) -> None:
-        if not self._at_end:
-            self._timeline.index += 1
+    def _go_to(self, index: int, playing: bool = False) -> None:
+        last = len(self._timeline.options) - 1
+        self._set_playing(playing and index < last)
+        self._timeline.index = min(index, last)
 
     def _set_playing(self, playing: bool) -> None:
         self._playing = playing
-        self._play.description, self._play.icon = (
-            ("Pause", "pause") if playing else ("Play", "play")
-        )
+        self._play.description = "Pause" if playing else "Play"
+        self._play.icon = self._play.description.lower()
 
     def _toggle_play(self) -> None:
-        playing = not self._playing
-        if playing and self._at_end:
-            self._timeline.index = 0
-        self._set_playing(playing)
+        starts = not self._playing
+        self._go_to(0 if starts and self._at_end else self._timeline.index, starts)
         self.request()
 
     def _step(self) -> None:
-        self._set_playing(False)
-        self._forward()
-
-    def _reset(self) -> None:
-        self._set_playing(False)
-        self._timeline.index = 0
+        self._go_to(self._timeline.index + 1)
 
     def _stop(self) -> None:
         self._set_playing(False)
