@@ -259,7 +259,7 @@ def test_the_surface_sinks_as_the_budget_is_spent(show_lab):
 def test_the_pi_swings_in_a_full_tank_until_it_is_tuned_there(show_lab):
     lab = show_lab("un.widgets.ControlLab()")
     assert score(lab, "PI: RMS error (cm)") < 1.6
-    assert len(lab.plots()["bode"]) == 2 * 2 * 3  # models, panels, and a line with its band's edges
+    assert len(lab.plots()["bode"]) == 2 * 2 * 2  # models, panels, and a line with its band
 
     lab.drag("Level (cm)", 1)
     lab.until(lambda: score(lab, "PI: RMS error (cm)") > 4)
