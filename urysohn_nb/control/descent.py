@@ -15,12 +15,13 @@ from scipy.linalg.lapack import dpbsv
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from urysohn_nb.control.arguments import Limits
-from urysohn_nb.control.holding import Probe
+from urysohn_nb.control.holding import Probe, finite
 from urysohn_nb.core.progress import checkpoint
 
 # Misses, as shares of the wanted output's swing: one that is worth little more work, and no more.
 _CLOSE, EXACT = 1e-3, 1e-6
 _BINDING = 1e4  # the weight of the state's own law, beside an error
+_GAP = 2e-3  # of an interior point's first gap: near enough, since a new quadratic follows
 _ITERATIONS = 50
 
 
@@ -123,8 +124,10 @@ class InputDescent:
                 ends[:, index] = states[:, fed]
                 states[:, fed] = ends[0, index] + nudges
             y, ends = np.concatenate(parts, axis=1), ends * _BINDING / scale
-        else:
-            y = np.array([probe.dynamics.simulate(x) for x in plans])
+        else:  # end to end, each after a stand at its first input, they make one quick run
+            stand = probe.dynamics.reach
+            x = np.concatenate(np.hstack([plans[:, :1].repeat(stand, axis=1), plans]))
+            y = probe.dynamics.simulate(x).reshape(len(plans), -1, len(self.swing))[:, stand:]
         early, late = np.split(y * self._weights, [wait], axis=1)
         return early, np.concatenate([late.reshape(*ends.shape[:2], -1), ends], axis=2)
 
@@ -136,10 +139,10 @@ class InputDescent:
         probe, block, fed, inputs = self.probe, self.block, len(self.probe.fed_back), x.shape[1]
         period = 2 * block if probe.dynamics.recursive else block
         nudges = np.where(x > probe.middle, -self.nudge, self.nudge)
-        plans, (time, column) = np.tile(x, (1 + fed + period * inputs, 1, 1)), np.indices(x.shape)
-        plans[1 + fed + time % period * inputs + column, time, column] += nudges * probe.x_scale
-        runs = self._runs(self.curve(plans))
-        early, late = (np.nan_to_num(y[1:] - y[0], posinf=0, neginf=0) for y in runs)
+        plans = np.tile(self.curve(x), (1 + fed + period * inputs, 1, 1))
+        (time, column), nudged = np.indices(x.shape), self.curve(x + nudges * probe.x_scale)
+        plans[1 + fed + time % period * inputs + column, time, column] = nudged
+        early, late = (finite(y[1:] - y[0]) for y in self._runs(plans))
         (blocks, rows), offsets = late.shape[1:], np.arange(-block, block)
         times = block * (index := np.arange(blocks)[:, None]) + offsets
         by_input = late[fed:].reshape(period, inputs, blocks, rows)[times % period, :, index]
@@ -155,13 +158,13 @@ class InputDescent:
         (first, slopes), fed = self._slopes(at.x), len(self.probe.fed_back)
         last, own = np.split(slopes, 2, axis=1)
         (blocks, size, rows), inputs = own.shape, len(first)
-        errors = np.pad(at.errors[self.wait :].reshape(blocks, -1, 1), ((0, 0), (0, fed), (0, 0)))
-        matrix, downhill = np.zeros((blocks, size, 3 * size)), own @ errors
+        errors = np.hstack([at.errors[self.wait :].reshape(blocks, -1), np.zeros((blocks, fed))])
+        matrix, downhill = np.zeros((blocks, size, 3 * size)), np.matvec(own, errors)
         matrix[..., :size] = own @ own.mT
         matrix[:-1, :, : 2 * size] += last[1:] @ slopes[1:].mT
         matrix[0, :inputs, :inputs] += first @ first.T
-        downhill[:-1] += last[1:] @ errors[1:]
-        downhill[0, :inputs, 0] += first @ at.errors[: self.wait].ravel()
+        downhill[:-1] += np.matvec(last[1:], errors[1:])
+        downhill[0, :inputs] += first @ at.errors[: self.wait].ravel()
         diagonal, width = np.arange(size)[:, None], 2 * size if fed else size + inputs
         band = matrix[:, diagonal, diagonal + np.arange(width)].reshape(-1, width).T
         places = np.arange(blocks * size).reshape(blocks, size)[:, : size - fed].reshape(-1, inputs)
@@ -179,7 +182,7 @@ class InputDescent:
         kinds = 1 + (np.isfinite(limits.max_move) | (limits.move_penalty > 0)).any()
         rests = np.array([0 * now[0], -now[1]])  # no step, and no move
         step = cost.lowest(springs[:kinds], rests[:kinds], room[:, :kinds])
-        return x + np.pad(step * scale, ((0, self.wait), (0, 0)))
+        return np.vstack([x[:samples] + step * scale, x[samples:]])
 
 
 def _with_moves(x: np.ndarray) -> np.ndarray:
@@ -220,7 +223,7 @@ class _Quadratic(NamedTuple):
         first = 0.01 * abs(self.downhill).max() + 1e-11
         point, force = 0 * point, first / slack
         for _ in range(_ITERATIONS):
-            if (gap := np.mean(slack * force)) < 1e-4 * first:
+            if (gap := np.vdot(slack, force) / slack.size) < _GAP * first:
                 break
             weights, push = force / slack, 0.05 * gap / slack
             pulls = (sides * (push + force) + weights * room).sum(axis=0)

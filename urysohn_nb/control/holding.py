@@ -119,7 +119,7 @@ class Probe:
         x = np.tile(self.middle, (len(levels), lags, 1))
         x[:, 0, column] = levels
         y = self.dynamics.advance(self.starts(self.middle[None]).repeat(len(x), axis=0), x, None)
-        return np.nan_to_num(y / self.y_scale, posinf=0, neginf=0)
+        return finite(y / self.y_scale)
 
     def slopes(self, states: np.ndarray, x: np.ndarray, entries: np.ndarray) -> np.ndarray:
         """[[A, B], [C, D]] for these entries of each state, with every signal in its own scale."""
@@ -133,7 +133,7 @@ class Probe:
         after, y = self.hold(nudged[:, :size], nudged[:, size:], 1)
         results = np.hstack([after[:, entries] / self.state_scale[entries], y[:, 0] / self.y_scale])
         up, down = results.reshape(2, len(states), len(columns), -1)
-        return np.nan_to_num((up - down).mT / (2 * NUDGE), posinf=0, neginf=0)
+        return finite((up - down).mT / (2 * NUDGE))
 
     def feedback(self, state: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A and C of the `fed_back` entries, each in its own scale, with y in the user's units."""
@@ -231,6 +231,11 @@ class Probe:
                 x[busy] = (x[busy] + steps[:, size:] * self.x_scale).clip(*bounds.T)
                 states[busy] = filled(states[busy], x[busy])
         return left
+
+
+def finite(values: np.ndarray) -> np.ndarray:
+    """With 0 wherever a run has overflowed."""
+    return np.where(np.isfinite(values), values, 0)
 
 
 def _across(ranges: np.ndarray, shares: np.ndarray) -> np.ndarray:

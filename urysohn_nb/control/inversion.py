@@ -126,14 +126,14 @@ def _search(descent: InputDescent) -> np.ndarray:
     )
     with progress("Inverting") as report:
         x = straight.curve(straight.descend(_deconvolved(straight), gain=0.1).x)
-        found = descent.descend(descent.attempt(x), gain=0.003)
+        found = descent.descend(descent.attempt(x), gain=0.005)
         for restart in range(1, _RESTARTS + 1):
             report(restart / (_RESTARTS + 1))
             stuck = descent.near(found.misses > _REACHED / 2) & ~descent.near(limits.bind(found.x))
             if not stuck.any():
                 break
             x = np.where(stuck[:, None], random.uniform(limits.low, limits.high, x.shape), found.x)
-            before, found = found, descent.best(descent.descend(descent.attempt(x), 0.03), found)
+            before, found = found, descent.best(descent.descend(descent.attempt(x), 0.2), found)
             if found.cost > 0.9 * before.cost:
                 break
     return found.x

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from urysohn_nb.control.arguments import Limits
-from urysohn_nb.control.holding import Probe
+from urysohn_nb.control.holding import Probe, finite
 
 _TRESPASS = 1e3  # the weight of an output past its limit, beside its error
 _LEVELS = 17  # at which inputs are tried, held
@@ -72,7 +72,7 @@ class Planner:
         nudged = x + np.diagflat(nudges).reshape(-1, *x.shape) * probe.x_scale
         y, moves, terms = self._outcomes(np.r_[x[None], nudged])
         of_y, of_moves, slopes = (
-            np.nan_to_num(each[1:] - each[0], False, 0, 0, 0).reshape(x.size, -1) / nudges
+            finite(each[1:] - each[0]).reshape(x.size, -1) / nudges
             for each in (y / probe.y_scale, moves, terms)
         )
         # A limited output gets an unknown of its own: how far it trespasses.
