@@ -183,10 +183,11 @@ def test_the_functions_rebuild_the_prediction():
     leaves = [at(model.inner_functions(c, lag), [table[c][9 - lag]] * 6) for c, lag in terms]
     sums = at(model.outer_functions(1), np.mean(leaves, axis=0)).reshape(3, 2).mean(axis=1)
     assert_allclose(at(model.outer_functions(0), sums).mean(), model.predict(table)[9])
-    for ask in lambda: model.inner_functions("c"), lambda: model.inner_functions(0, 2):
-        with pytest.raises(ValueError, match="input must be one of"):
-            ask()
-    with pytest.raises(ValueError, match="layer must be from 0 to 1"):
+    with pytest.raises(ValueError, match="input must be one of"):
+        model.inner_functions("c")
+    with pytest.raises(ValueError, match="lag must be a whole number from 0 to 1"):
+        model.inner_functions(0, 2)
+    with pytest.raises(ValueError, match="layer must be a whole number from 0 to 1"):
         model.outer_functions(2)
 
 

@@ -248,19 +248,14 @@ class UrysohnTree(Model):
         (6, 6)
         """
         names, tree = self.input_names_ or self.output_names_, self._tree
-        column = names.index(input) if input in names else input
-        lags = range(tree.memory) if self.n_features_in_ else range(1, tree.memory + 1)
-        lag = lags[0] if lag is None else lag
-        if column not in range(len(names)) or lag not in lags:
-            raise ValueError(
-                f"input must be one of {names} or its number, and lag from {lags[0]} to "
-                f"{lags[-1]}; got {input!r} and {lag!r}."
-            )
+        column, first = checks.column(input, "input", names), int(not self.n_features_in_)
+        lag = first if lag is None else lag
+        age = checks.whole(lag, "lag", first, most=first + tree.memory - 1) - first
         if column not in tree.columns:
             values = np.zeros(tree.inner.shape[2:])
-            return TreeFunctions(values + self.input_range_[int(column), 0], values)
+            return TreeFunctions(values + self.input_range_[column, 0], values)
         place = tree.columns.tolist().index(column)
-        values = tree.inner[place, lags.index(lag)].astype(float)
+        values = tree.inner[place, age].astype(float)
         return TreeFunctions(tree.nodes[place, :, None].repeat(values.shape[1], axis=1), values)
 
     def outer_functions(self, layer: int = 0) -> TreeFunctions:
@@ -273,9 +268,7 @@ class UrysohnTree(Model):
         self._need_fit()
         tree = self._tree
         spans = record_spans(tree.widths[:-1])[::-1]
-        if checks.whole(layer, "layer", 0) >= len(spans):
-            raise ValueError(f"layer must be from 0 to {len(spans) - 1}; got {layer}.")
-        branches = slice(*spans[layer])
+        branches = slice(*spans[checks.whole(layer, "layer", 0, most=len(spans) - 1)])
         low, high = tree.domains[:, branches].astype(float)
         values = tree.outer[branches].T.astype(float)
         if layer == 0:
