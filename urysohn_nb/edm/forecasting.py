@@ -61,11 +61,6 @@ def require_states(states: np.ndarray, neighbours: int) -> None:
         )
 
 
-def _refuse_overflow(distances: np.ndarray) -> None:
-    if np.isinf(distances).any():
-        raise ValueError("The distances between states overflow: scale the series down.")
-
-
 @np.errstate(all="ignore")
 def simplex_weights(distances: np.ndarray) -> np.ndarray:
     """For (neighbours, queries), the nearest first. Beside an exact match only others count."""
@@ -79,7 +74,6 @@ def simplex_rule(states: np.ndarray, outcomes: np.ndarray) -> Rule:
 
     def rule(queries: np.ndarray, own: np.ndarray | None = None) -> np.ndarray:
         distances, rows = tree.query(queries, count + (own is not None))
-        _refuse_overflow(distances)  # the tree then gives a row past the end
         if own is not None:
             others = np.argsort(rows == own[:, None], axis=1, kind="stable")[:, :count]
             distances, rows = (np.take_along_axis(each, others, 1) for each in (distances, rows))
@@ -120,7 +114,6 @@ class LocalLine:
         """Squared, and relative to the nearest state so that they cannot all underflow."""
         distance = cdist(queries, self._states)
         mean = distance.sum(axis=1, keepdims=True) / (distance.shape[1] - (own is not None))
-        _refuse_overflow(mean)
         if own is not None:
             distance[np.arange(len(own)), own] = distance.max(axis=1)
         distance -= distance.min(axis=1, keepdims=True)
@@ -176,12 +169,6 @@ class Neighbours(Dynamics):
                 newest = np.where(np.isnan(measured[:, i]), newest, measured[:, i])
             past[:] = np.concatenate([past[:, 1:], newest[:, None]], axis=1)
         return out
-
-    def states_before(self, state: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """The windows of a record with no gaps, with no search for neighbours."""
-        windows = sliding_window_view(np.append(state, y), len(state))[:: self.outputs].copy()
-        state[:] = windows[-1]
-        return windows[:-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -250,6 +237,9 @@ class _Embedded:
         series = self.train.shape[1]
         if self.test is not None and self.test.shape[1] != series:
             raise ValueError(f"test must have {series} column(s), as train has.")
+        given = self.train if self.test is None else np.r_[self.train, self.test]
+        if abs(given).max() > checks.LARGEST_VALUE:
+            raise ValueError("The distances between states would overflow: scale the series down.")
         checks.whole(self.steps, "steps", 1, most=MAX_STEPS)
         checks.whole(self.target, "target", 0, most=series - 1)
         checks.flag(self.free_run, "free_run")
