@@ -26,15 +26,16 @@ def one_each(value: Any, name: str, signals: Sequence[str], default: Any = np.na
     return np.where(np.isnan(values), default, np.broadcast_to(values, len(signals)))
 
 
-def output_bounds(y_bounds: Any, names: Sequence[str]) -> np.ndarray:
-    """(2, outputs), from a (low, high) or one for each output. None and NaN mean no limit."""
-    pairs = checks.as_numbers((None, None) if y_bounds is None else y_bounds, "y_bounds")
-    if pairs.shape not in ((2,), (len(names), 2)) or (pairs[..., 0] > pairs[..., 1]).any():
+def ranges(value: Any, name: str, signals: Sequence[str], finite: bool = False) -> np.ndarray:
+    """(2, signals), from a (low, high) or one for each signal. None and NaN mean no limit."""
+    pairs = checks.as_numbers((None, None) if value is None else value, name)
+    fits = pairs.shape in ((2,), (len(signals), 2)) and not (pairs[..., 0] > pairs[..., 1]).any()
+    if not fits or (finite and not (abs(pairs) <= checks.LARGEST_VALUE).all()):
         raise ValueError(
-            f"y_bounds must be a (low, high), or one such pair for each of {list(names)}, with "
-            f"None for no limit; got {y_bounds!r:.80}."
+            f"{name} must be a (low, high), or one such pair for each of {list(signals)}, with "
+            f"{'finite ends' if finite else 'None for no limit'}; got {value!r:.80}."
         )
-    return np.where(np.isnan(pairs), np.tile([-np.inf, np.inf], (len(names), 1)), pairs).T
+    return np.where(np.isnan(pairs), np.tile([-np.inf, np.inf], (len(signals), 1)), pairs).T
 
 
 def in_columns(values: Any, name: str, signals: Sequence[str]) -> np.ndarray:
@@ -117,14 +118,7 @@ class Limits:
     def checked(
         cls, trained: Any, names: list[str], bounds: Any, max_move: Any, move_penalty: Any = 0.0
     ) -> "Limits":
-        pairs = trained if bounds is None else checks.as_numbers(bounds, "bounds")
-        fits = pairs.shape in ((2,), (len(names), 2)) and (abs(pairs) <= checks.LARGEST_VALUE).all()
-        if not fits or (pairs[..., 0] > pairs[..., 1]).any():
-            raise ValueError(
-                f"bounds must be a finite (low, high), or one such pair for each of {list(names)}; "
-                f"got {bounds!r:.80}."
-            )
-        low, high = np.broadcast_to(pairs, (len(names), 2)).T.astype(float)
+        low, high = ranges(trained if bounds is None else bounds, "bounds", names, finite=True)
         moves = one_each(max_move, "max_move", names, np.inf)
         if (moves <= 0).any():
             raise ValueError(f"max_move must be above 0, or None for no limit; got {max_move!r}.")

@@ -250,10 +250,8 @@ class Description:
         return f"{text} ({low.removesuffix(' ' + high.partition(' ')[2])} to {high})"
 
     def _sentence(self, pair: Pair, told: pd.Series) -> str:
-        (output, name), (gain, low, high) = (
-            (bare(self.model, n) for n in pair),
-            self._figures[pair][0],
-        )
+        output, name = (bare(self.model, each) for each in pair)
+        gain, low, high = self._figures[pair][0]
         column = self.linear.input_names.index(pair[1])
         at = f"At {in_words(self.model, pair[1:], self.linear.point[pair[1]])}"
         off, on = self.linear.ends[:, column]
@@ -298,9 +296,8 @@ class Description:
                     for i in sorted(ends)
                 )
                 parts.append(f"the {quantity.replace('_', ' ')} goes from {first} to {last}")
-        return f" Across the range of {bare(self.model, name)}, {', and '.join(parts)}." * bool(
-            parts
-        )
+        text = f" Across the range of {bare(self.model, name)}, {', and '.join(parts)}."
+        return text if parts else ""
 
 
 def describe(model: Any, x: Any = None, confidence: float = 0.9) -> Description:

@@ -8,13 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.polynomial import legendre
 
-from urysohn_nb.control.arguments import (
-    Limits,
-    as_given,
-    errors_in_words,
-    output_bounds,
-    time_in_words,
-)
+from urysohn_nb.control.arguments import Limits, as_given, errors_in_words, ranges, time_in_words
 from urysohn_nb.control.description import Description, read_steps
 from urysohn_nb.control.holding import Probe
 from urysohn_nb.control.linear import Linearisation, stepped
@@ -158,7 +152,7 @@ def next_experiment(
         facts = Description(stepped(model, start), 0.9)
     first = np.array(list(read_steps(facts.linear).values()), float)  # gain, lag, dead time, ...
     drifts = y_bounds is None and not np.isfinite(first[:, 0]).all()
-    allowed = probe.output_range.T if drifts else output_bounds(y_bounds, model.output_names_)
+    allowed = probe.output_range.T if drifts else ranges(y_bounds, "y_bounds", model.output_names_)
     random = np.random.default_rng(0)
 
     def drawn(length: int, hold: float, kind: int) -> np.ndarray:

@@ -107,11 +107,7 @@ class PID:
             linear = model.at(model.model, stepped=True)
         else:
             linear = stepped(model, x, y)
-        path = _Path(
-            linear,
-            _chosen(output, "output", linear.output_names),
-            _chosen(input, "input", linear.input_names),
-        )
+        path = _Path(linear, output, input)
         settings = path.best(cls._leads, speed)
         trained = linear.model.input_range_[path.column]
         bounds = Limits.checked(trained, [path.input], bounds, max_move).bounds.ravel()
@@ -207,13 +203,12 @@ def _controller(z: Any, gain: Any, integral: Any, derivative: Any) -> Any:
 class _Path:
     """Frequency responses from one input to one output: the model's, then each plausible one's."""
 
-    def __init__(self, linear: Linearisation, row: int, column: int) -> None:
-        self.linear, self.row, self.column = linear, row, column
-        self.output, self.input = linear.output_names[row], linear.input_names[column]
-        self.step, systems = (
-            read_steps(linear)[self.output, self.input],
-            [linear, *linear.plausible],
-        )
+    def __init__(self, linear: Linearisation, output: Any, input: Any) -> None:
+        self.linear, self.row = linear, _chosen(output, "output", linear.output_names)
+        self.column = _chosen(input, "input", linear.input_names)
+        self.output, self.input = linear.output_names[self.row], linear.input_names[self.column]
+        self.step = read_steps(linear)[self.output, self.input]
+        systems = [linear, *linear.plausible]
         slowest = min(linear.time_constant, 1e4) + linear.probe.dynamics.reach + 1
         resonances = np.angle(np.concatenate([each.lags for each in systems]))
         grid = np.geomspace(1e-3 / slowest, np.pi, _FREQUENCIES)

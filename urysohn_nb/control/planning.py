@@ -90,7 +90,6 @@ class Planner:
             (sides[:, None] * limits.max_move / probe.x_scale - moves[0]).reshape(2, -1),
             y_room[:, limited],
         ]
-        (low, high), step = room.clip(-1e30, 1e30).copy(), np.linalg.solve(curvature, -slope)
-        if ((taken := np.r_[step, rows @ step]) < low).any() or (taken > high).any():
-            step = daqp.solve(curvature, slope, rows, high, low, primal_tol=1e-9)[0]
+        low, high = room.clip(-1e30, 1e30).copy()
+        step = daqp.solve(curvature, slope, rows, high, low, primal_tol=1e-9)[0]
         return np.nan_to_num(step[: x.size]).reshape(x.shape) * probe.x_scale

@@ -12,7 +12,7 @@ from urysohn_nb.control.arguments import (
     in_columns,
     in_words,
     one_each,
-    output_bounds,
+    ranges,
     time_in_words,
 )
 from urysohn_nb.control.description import read_steps
@@ -71,7 +71,7 @@ class Predictive:
         self.model, self._probe = model, Probe(model)
         self._inputs, self._outputs = model.input_names_, model.output_names_
         limits = Limits.checked(model.input_range_, self._inputs, bounds, max_move, move_penalty)
-        self._limits, self._y_bounds = limits, output_bounds(y_bounds, self._outputs)
+        self._limits, self._y_bounds = limits, ranges(y_bounds, "y_bounds", self._outputs)
         delay = max(np.compress(limits.high > limits.low, self._probe.delays), default=0)
         if horizon is None:
             waits = [step.dead_time for step in read_steps(stepped(model)).values()]

@@ -90,9 +90,8 @@ def widths(
     posterior, found = prior.posterior(likelihood), prior.spread[places] / 10
     height = posterior(top)
     for index, place in enumerate(places):
-        for _ in range(
-            rounds
-        ):  # until a step of one width falls by about a half, as a normal one does
+        # Until a step of one width falls by about a half, as a normal one does.
+        for _ in range(rounds):
             step = found[index] * (np.arange(len(top)) == place)
             sides = [at for at in (top - step, top + step) if _within(prior, at)]
             fall = abs(np.mean([height - posterior(at) for at in sides])) if sides else 0.5
