@@ -28,6 +28,7 @@ _READERS: dict[bytes, Reader] = {
     rb"TDSm": arrays.read_tdms,
     rb"PAR1[\x00-\x1f]|ARROW1": arrays.read_parquet,
     rb"(RIFF|RIFX|RF64)....WAVE": arrays.read_wav,
+    arrays.HDF5: arrays.read_hdf5,
 }
 _REFUSALS = {
     rb"PK\x03\x04|\x1f\x8b|7z\xbc\xaf": "it is a packed archive: unpack it",
@@ -143,8 +144,6 @@ def _reader(content: bytes, name: str) -> Reader:
     for start, reader in _READERS.items():
         if re.match(start, content, re.S):
             return reader
-    if arrays.is_hdf5(content):
-        return arrays.read_hdf5
     suffix = Path(name).suffix.lower()
     if suffix == ".mat" and re.match(rb"..\0\0|\0\0|MATLAB", content, re.S):
         return arrays.read_mat  # version 4 has no signature; MATLAB and Octave also write text

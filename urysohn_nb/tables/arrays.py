@@ -14,7 +14,7 @@ from urysohn_nb.tables.cells import SECONDS, distinct, time_unit
 from urysohn_nb.tables.columns import from_frame
 from urysohn_nb.tables.reading import ReadError, Reading, opening
 
-_HDF5 = b"\x89HDF\r\n\x1a\n"
+HDF5 = rb"(?s:.{512})*?\x89HDF\r\n\x1a\n"  # the signature may follow a user block
 _TDMS_EPOCH = np.datetime64("1904-01-01", "us")
 _SHORTEST_SIGNAL = 0.1  # of the longest; a shorter vector holds parameters
 _VALUES = ("values", "Values", "data", "Data", "Data_")
@@ -27,7 +27,7 @@ def read_mat(content: bytes, reading: Reading) -> pd.DataFrame:
     with tempfile.TemporaryDirectory() as folder, opening("a MAT file"):
         from matio import load_from_mat  # in here, as importing it makes pandas warn
 
-        if is_hdf5(content):  # as version 7.3 is
+        if re.match(HDF5, content):  # as version 7.3 is
             _open_hdf5(content).close()
         path = Path(folder, "file.mat")  # the library takes only a path
         path.write_bytes(content)
@@ -65,11 +65,6 @@ def read_numpy(content: bytes, reading: Reading) -> pd.DataFrame:
         stored = np.load(io.BytesIO(content), allow_pickle=False)
         variables = dict(stored) if isinstance(stored, Mapping) else {"": stored}
     return _as_table(variables, reading)
-
-
-def is_hdf5(content: bytes) -> bool:
-    """The signature may follow a user block of 512 bytes, or of a power of two above."""
-    return any(content.startswith(_HDF5, start) for start in (0, *(2**n for n in range(9, 31))))
 
 
 def _open_hdf5(content: bytes) -> Any:

@@ -168,14 +168,7 @@ def _numbers(cells: pd.Series, decimal: str) -> pd.Series:
         text = text.replace(".", "?").replace(",", ".")  # a point left over spoils its cell
     # Fortran writes 1.5D+03.
     parts = text.replace("−", "-").replace("D", "E").replace("d", "e").split("\n")
-    return pd.Series(np.fromiter(map(_float_or_nan, parts), float), cells.index)
-
-
-def _float_or_nan(cell: str) -> float:
-    try:
-        return float(cell)
-    except ValueError:
-        return np.nan
+    return pd.Series(pd.to_numeric([*map(str.strip, parts)], errors="coerce"), cells.index, float)
 
 
 def _times(cells: pd.Series, example: str, reading: Reading) -> pd.Series:
