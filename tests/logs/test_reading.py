@@ -5,6 +5,7 @@ import pickle
 import re
 import warnings
 from contextlib import suppress
+from itertools import dropwhile
 
 import numpy as np
 import pandas as pd
@@ -386,6 +387,44 @@ def test_whole_seconds_and_their_parts_are_joined(whole, part, per_second, start
 def test_dates_written_as_numbers(header, layout, step):
     log = read(f"{header}|u|y\n" + lines(f"{{t:{layout}}}|{{u}}|{{y}}", step=step))
     assert_is_the_record(log, step=step)
+
+
+def durations(seconds, part="{}{}"):
+    """As in 50s, 1m0s and 1h2m30s."""
+    for own in seconds:
+        parts = zip([own // 86400, own // 3600 % 24, own // 60 % 60, own % 60], "dhms", strict=True)
+        yield "".join(part.format(*pair) for pair in dropwhile(lambda p: not p[0], parts)) or "0s"
+
+
+@pytest.mark.parametrize("step", [2, 10, 450, 5000])
+@pytest.mark.parametrize(("part", "sep"), [("{}{}", " "), ("{}{} ", ","), ("{} {} ", "\t")])
+def test_durations_in_parts_are_times(step, part, sep):
+    rows = zip(durations(range(0, ROWS * step, step), part), U, Y, strict=True)
+    text = "elapsed|u|y\n" + "".join(f"{t}|{u}|{y}\n" for t, u, y in rows)
+    assert_is_the_record(read(text, sep), step=step)
+
+
+def test_a_duration_has_a_decimal_comma_or_needs_its_unit():
+    text = "time;y\n59,5s;1\n1m0s;2\n1m500ms;3\n61;4\n1m1,5s;5\n"
+    with pytest.warns(UserWarning, match="unreadable cell.*'61'"):
+        assert read(text).time.dt.total_seconds().tolist() == [59.5, 60, 60.5, 61, 61.5]
+    assert read("time;y\n0s;2m\n1s;3m\n").units == {"y": "m"}
+
+
+@pytest.mark.parametrize("place", [0, 1, 2])
+@pytest.mark.parametrize("period", [250, 1000])
+def test_a_steps_clock_in_parts_is_not_the_time(place, period):
+    seconds = 10 * np.arange(ROWS)
+    frame = pd.DataFrame({"Test Time (s)": seconds, "u": U, "y": Y})
+    frame.insert(place, "Step Time", list(durations(seconds % period)))
+    assert_is_the_record(un.read_log(frame))
+
+
+def test_durations_that_are_readings_move_no_row():
+    took = np.random.default_rng(0).permutation(400)[:ROWS]
+    frame = pd.DataFrame({"took": list(durations(took)), "u": U, "y": Y})
+    with pytest.warns(UserWarning, match="'took' holds text"):
+        assert_is_the_record(un.read_log(frame), step=None)
 
 
 def test_a_steps_clock_in_an_unknown_spelling_names_no_signals():

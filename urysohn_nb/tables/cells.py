@@ -19,6 +19,9 @@ STAMP = re.compile(
     r"|\d{4}-\d\d|\d{8}([T_-]\d{6}Z?|[T ]\d\d:[\d:.]+)",
     re.I,
 )
+# The parts of a duration such as 1h2m3.5s. Alone, 2m may as well be metres.
+_PART = r"\d+(?:[.,]\d+)? ?(?:d|h|min|m|s|ms|[uµ]s) ?"
+DURATION, DURATION_IN_PARTS = f"(?:{_PART})+", re.compile(f"(?:{_PART}){{2,}}")
 _ONE_UNIT = (
     r"([pnuµμmcdhkMG]?(s|m|g|l|L|V|A|W|Wh|J|N|Nm|K|Pa|Hz|bar|rad|mol|Ω|[oO]hm)"
     r"|(?i:h|hrs?|hours?|days?|min|minutes|m?sec|(milli)?seconds?|volts?|amps?|meters?|metres?)"
@@ -92,8 +95,9 @@ def is_quantity(cell: str) -> bool:
 
 
 def is_reading(cell: str) -> bool:
-    """True for a value, a number with its unit, or the state of a switch."""
-    return is_value(cell) or cell.lower() in SWITCH or is_quantity(cell)
+    """True for a value, a number with its unit, a duration, or the state of a switch."""
+    is_duration = bool(DURATION_IN_PARTS.fullmatch(cell))
+    return is_value(cell) or cell.lower() in SWITCH or is_quantity(cell) or is_duration
 
 
 def distinct(names: list[str]) -> list[str]:

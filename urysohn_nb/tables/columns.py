@@ -8,6 +8,8 @@ import pyarrow
 
 from urysohn_nb.tables.cells import (
     DAY,
+    DURATION,
+    DURATION_IN_PARTS,
     QUANTITY,
     STAMP,
     SWITCH,
@@ -72,6 +74,8 @@ def convert(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
             converted[name] = column.infer_objects()
         elif values and STAMP.fullmatch(values[0]):
             converted[name] = _checked(column, _times(filled, values[0], reading), reading)
+        elif any(map(DURATION_IN_PARTS.fullmatch, values)):
+            converted[name] = _durations(column, reading)
         else:
             numerals[name] = filled[[isinstance(cell, str) for cell in filled.to_numpy()]]
             if reading.as_log and any(map(is_text, sample)):
@@ -169,6 +173,17 @@ def _numbers(cells: pd.Series, decimal: str) -> pd.Series:
     # Fortran writes 1.5D+03.
     parts = text.replace("−", "-").replace("D", "E").replace("d", "e").split("\n")
     return pd.Series(pd.to_numeric([*map(str.strip, parts)], errors="coerce"), cells.index, float)
+
+
+def _durations(column: pd.Series, reading: Reading) -> pd.Series:
+    """Times such as 1m30s, if they run one way as a clock's do. Otherwise they stay text."""
+    # pandas would pass over a decimal comma, and take a bare number for nanoseconds.
+    cells = column.dropna().astype(str).str.strip().str.replace(",", ".")
+    cells = cells.where(cells.str.fullmatch(f"0|{DURATION}")).str.replace("d", "D")
+    times = pd.to_timedelta(cells, errors="coerce")
+    moves = np.sign(times.diff().dt.total_seconds())
+    is_clock = abs(moves.sum()) > moves.abs().sum() / 2
+    return _checked(column, times, reading) if is_clock else column.infer_objects()
 
 
 def _times(cells: pd.Series, example: str, reading: Reading) -> pd.Series:
