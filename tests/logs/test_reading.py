@@ -425,6 +425,8 @@ def test_durations_that_are_readings_move_no_row():
     frame = pd.DataFrame({"took": list(durations(took)), "u": U, "y": Y})
     with pytest.warns(UserWarning, match="'took' holds text"):
         assert_is_the_record(un.read_log(frame), step=None)
+    frame = frame.assign(took=[f"0:{s // 60:02}:{s % 60:02}" for s in took], t=10 * np.arange(ROWS))
+    assert_is_the_record(un.read_log(frame))
 
 
 def test_a_steps_clock_in_an_unknown_spelling_names_no_signals():

@@ -222,6 +222,9 @@ def _guess(table: pd.DataFrame) -> list[Any]:
         return sorted(names, key=lambda name: -_ticks(table[name]))[:1]
 
     dates, clocks = ([name for name in table if table[name].dtype.kind == k] for k in "Mm")
+    numbers = list(table.select_dtypes("float"))
+    if not dates and any(is_time(table, name) and _advances(table[name]) for name in numbers):
+        clocks = [name for name in clocks if _advances(table[name].dt.total_seconds())]
     names, calendar = dates[:1] or best(clocks), _calendar(table, list(table))
     if len(dates) > 1 and table[dates[0]].nunique() < len(table) / 2:  # the start of the query
         names = best(dates)
@@ -231,7 +234,6 @@ def _guess(table: pd.DataFrame) -> list[Any]:
         names += [name for name in beside if name in clocks][:1] or hours
     if not names and ({"year", "day"} <= {*calendar} or {"h", "min"} <= {*calendar}):
         names = list(calendar.values())
-    numbers = list(table.select_dtypes("float"))
     timed = [n for n in numbers if n not in names and is_time(table, n)]
     in_seconds = [[n] for n in numbers if unit_of(table, n)[0] == "s" and _advances(table[n])]
     for whole in [names] if names else in_seconds:
