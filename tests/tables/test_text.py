@@ -44,6 +44,7 @@ SAME_AS_CLEAN = {
     "thousands points": "x;y\n0,5;1.200,25\n-1,5;2\n3;0,004\n",
     "thousands spaces": "x;y\n0,5;1\xa0200,25\n-1,5;2\n3;0,004\n",
     "minus sign": CLEAN.replace("-", "−"),
+    "full-width digits": CLEAN.replace("12", "１２"),
     "Fortran": CLEAN.replace("0.004", "4.0D-03"),
     "CR": CLEAN.replace("\n", "\r"),
     "CR LF": CLEAN.replace("\n", "\r\n"),

@@ -170,6 +170,8 @@ def _numbers(cells: pd.Series, decimal: str) -> pd.Series:
         text = re.sub(r"(?<=[+\-−]) +", "", text)
     if decimal == ",":
         text = text.replace(".", "?").replace(",", ".")  # a point left over spoils its cell
+    if not text.isascii():  # pandas knows no other digits, such as full-width ones
+        text = re.sub(r"[^\D0-9]", lambda digit: str(int(digit[0])), text)
     # Fortran writes 1.5D+03.
     parts = text.replace("−", "-").replace("D", "E").replace("d", "e").split("\n")
     return pd.Series(pd.to_numeric([*map(str.strip, parts)], errors="coerce"), cells.index, float)
