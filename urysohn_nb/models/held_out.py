@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,17 +34,36 @@ def folds(records: Records) -> list[list[np.ndarray]]:
     return [[part for rows in pairs[-1] for part in np.array_split(rows, _STRETCHES // 2)]]
 
 
-def mean_squares(
-    predict: Callable[[Records], Any], records: Records, stretches: list[np.ndarray]
-) -> list[np.ndarray]:
-    """For each stretch and output. ``predict`` is given the records without those readings."""
+class Stretch(NamedTuple):
+    errors: np.ma.MaskedArray  # (rows, outputs)
+    waited: np.ndarray  # samples since the last reading that the model was given
+
+
+def tried(
+    predict: Callable[[Records], Any], records: Records, fold: list[np.ndarray]
+) -> list[Stretch]:
+    """``predict`` is given the records without the readings of the fold's stretches."""
     y = records.y.astype(float)
-    y[np.concatenate(stretches)] = np.nan
+    y[np.concatenate(fold)] = np.nan
+    seen, rows = replace(records, y=y), np.arange(len(y))
     with checks.collected(), one_blas_thread(), progress("", bar=False):
-        run = predict(replace(records, y=y))
+        run = predict(seen)
         checkpoint()  # a refit that was stopped half-way is no measure
-    errors = np.ma.masked_invalid((records.y - run).reshape(len(y), -1)) ** 2
-    return [errors[rows].mean(axis=0).filled(np.nan) for rows in stretches]
+    errors = np.ma.masked_invalid((records.y - run).reshape(len(y), -1))
+    waited = rows - np.maximum.accumulate(rows * seen.readings.any(axis=1))
+    return [Stretch(errors[part], waited[part, None]) for part in fold]
+
+
+def mean_squares(stretches: list[Stretch], drift: Any = 0.0) -> np.ndarray:
+    """(stretches, outputs), about each output's ``drift`` for each sample."""
+    squares = ((each.errors - drift * each.waited) ** 2 for each in stretches)
+    return np.array([each.mean(axis=0).filled(np.nan) for each in squares])
+
+
+def drift(stretches: list[Stretch]) -> np.ndarray:
+    """Of each output's errors for each sample, if it is the same in every stretch."""
+    errors, waited = map(np.ma.concatenate, zip(*stretches, strict=True))
+    return ((errors * waited).mean(axis=0) / (0 * errors + waited**2).mean(axis=0)).filled(0)
 
 
 def usual_square(model: Any, records: Records, names: Names) -> np.ndarray:
@@ -58,8 +77,8 @@ def usual_square(model: Any, records: Records, names: Names) -> np.ndarray:
 
     squares, parts = [np.full(records.outputs.shape[1], np.nan)], folds(records)
     with progress("Refitting for the band") as report:
-        for done, stretches in enumerate(parts, 1):
+        for done, fold in enumerate(parts, 1):
             with suppress(ValueError):  # too few rows, or it diverges
-                squares += mean_squares(predict, records, stretches)
+                squares.extend(mean_squares(tried(predict, records, fold)))
             report(done / len(parts))
     return np.exp(np.ma.log(np.ma.masked_invalid(squares)).mean(axis=0)).filled(0)

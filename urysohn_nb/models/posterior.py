@@ -199,8 +199,7 @@ class Exact:
         return {"delay": delays[0] if len(set(delays)) == 1 else delays}
 
     def _neighbours(self, least_delay: np.ndarray) -> Iterator[tuple[dict[str, Any], bool]]:
-        if 2 < self.levels < 12:  # a finer curve is better left to a state space
-            yield {"levels": 2 * self.levels - 3}, True
+        return iter(())  # its own evidence has chosen its sizes
 
     def _of(self, draw: marginal.Draw, records: Records) -> Any:
         twin = bare_copy(self)

@@ -64,9 +64,9 @@ class Searches:
         model = PerOutput.of_fitted([trial.model for trial in winners], self.overall.task.records)
         evidence = sum(trial.evidence for trial in winners)
         trial = Trial(model, evidence, self.overall.task.records.readings.sum())
-        errors = [each.held_out for each in winners]
-        if all(each is not None for each in errors):
-            trial.held_out = np.hstack(errors)
+        if all(each.held_out is not None for each in winners):
+            trial.held_out = np.hstack([each.held_out for each in winners])
+            trial.steady = np.hstack([each.steady for each in winners])
         self.overall.trials[trial.family] = trial
         return True
 
@@ -75,8 +75,8 @@ class Searches:
         lead = 0.0
         for search in self.each if self.whole.known.as_dict() else ():
             free = replace(search.task, known=Known())
-            simple = (space.process_models(free, 2, True, integrators=n) for n in (0, 1))
-            best = by_evidence(fitted(models[-1], free) for models in map(list, simple))
+            curved = (space.process_model(free, 2, curved=True, integrators=n) for n in (0, 1))
+            best = by_evidence(fitted(model, free) for model in curved)
             if best and search.leader:
                 lead = max(lead, max(best.evidence, search.unbound) - search.leader.evidence)
         return lead

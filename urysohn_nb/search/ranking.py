@@ -52,6 +52,7 @@ class Trial:
     readings: int = 0
     note: str = ""
     held_out: np.ndarray | None = None  # (stretches, outputs) mean squares
+    steady: Any = None  # the same about a steady drift, which any slow state can follow
 
     @property
     def margin(self) -> float:
@@ -171,10 +172,11 @@ def checked(trial: Trial, task: Task, afresh: bool = False) -> Trial:
         return _run(refit, records, seen.y, ahead)
 
     try:
-        squares = [held_out.mean_squares(predict, records, f) for f in held_out.folds(records)]
+        parts = [s for f in held_out.folds(records) for s in held_out.tried(predict, records, f)]
     except ValueError as error:
         return replace(trial, note=f"Without a quarter of the record: {error}")
-    return replace(trial, held_out=np.concatenate(squares))
+    steady = held_out.mean_squares(parts, held_out.drift(parts))
+    return replace(trial, held_out=held_out.mean_squares(parts), steady=steady)
 
 
 def by_evidence(trials: Iterable[Trial]) -> Trial | None:
@@ -189,13 +191,13 @@ def clearly_better(trial: Trial, than: Trial) -> bool:
     """Whether its held-out errors are lower by over two standard errors, stretch by stretch."""
     if trial.held_out is None or than.held_out is None:
         return False
-    floor = np.nanmedian(than.held_out, axis=0) / 10 + 1e-300  # a quiet stretch says little
-    gains = np.log((than.held_out + floor) / (trial.held_out + floor))
+    floor = np.nanmedian(than.steady, axis=0) / 10 + 1e-300  # a quiet stretch says little
+    gains = np.log((than.steady + floor) / (trial.steady + floor))
     gains = gains[np.isfinite(gains).all(axis=1)].mean(axis=1)
     return len(gains) > 2 and gains.mean() - 2 * gains.std(ddof=1) / np.sqrt(len(gains)) > 0.1
 
 
-def chosen(trials: list[Trial], mean: Trial, task: Task) -> Trial | None:
+def chosen(trials: list[Trial], task: Task) -> Trial | None:
     """By evidence, unless another is clearly better on held-out rows.
 
     Under a controller a free run favours the wrong model, so the evidence stands.
@@ -203,8 +205,6 @@ def chosen(trials: list[Trial], mean: Trial, task: Task) -> Trial | None:
     leader = by_evidence(trials)
     if leader is None or task.controlled:
         return leader
-    # A drift goes on through held-out rows, so only the evidence exposes a state that follows it.
-    fair = [t for t in trials if not -np.inf < t.evidence < mean.evidence]
-    better = [t for t in fair if t.one_step <= leader.one_step and clearly_better(t, leader)]
+    better = [t for t in trials if t.one_step <= leader.one_step and clearly_better(t, leader)]
     unbeaten = [t for t in better if not any(clearly_better(other, t) for other in better)]
     return by_evidence(unbeaten) or leader

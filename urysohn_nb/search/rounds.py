@@ -1,6 +1,7 @@
 """One search: from the simplest models to richer ones, for as long as the evidence rises."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,6 @@ from urysohn_nb.search.refinement import Effort, refined
 _READINGS_A_CELL = 6  # that a plain table needs, as it has no prior to speak of
 _SHORT_TABLE = 48  # cells: where a process model leads, only a quick response can beat it
 _SLOW = 10  # a time constant of over this part of the record may be an integrator's
-_MOST = 0.5**0.5  # of the output's spread, and so half of its variance
 _WITHIN_REACH = 0.5  # evidence for each reading, or 1.6 times the error: refining may make that up
 _UNSTABLE_GROWTH = 3.0  # of a nudge: an integrator keeps it, and an estimate of one not much more
 
@@ -44,7 +44,7 @@ class Search:
 
     @property
     def winner(self) -> Any:
-        return chosen(self.sound, self.mean, self.task)
+        return chosen(self.sound, self.task)
 
     @property
     def hopeless(self) -> bool:
@@ -93,18 +93,14 @@ class Search:
     def try_state_spaces(self) -> None:
         task, integrators = self.task, self.task.known.integrators
         integrating = space.state_space(task, self.onset, integrators=integrators or 1)
-        if slow := self._may_integrate or bool(integrators):
+        if slow := bool(integrators) or self._may_integrate():
             if task.records.y.ndim == 1 and not integrators:
                 self._try_process_models(1)
             self._try([integrating])
         if not integrators and self._may_settle():
             self._try([space.state_space(task, self.onset)])
-        if not slow and self._may_integrate:
+        if not slow and self._may_integrate(or_hide=True):
             self._try([integrating])
-        elif not slow and self._leaves_most:  # it must lead, or it only follows a drift
-            trial = fitted(integrating, task)
-            if by_evidence([*self.sound, trial]) is trial:
-                self._enter(trial)
         grown = self._best_with("order")
         if grown and (grown.setting("tables") or grown.integrates):
             self._try([grown.changed(order="auto", tables=0)])  # the linear baseline
@@ -123,7 +119,7 @@ class Search:
         confirmed = [self.leader]
         while (winner := self.winner) not in confirmed:  # it may know the held-out rows by heart
             fresh = checked(winner, self.task, afresh=True)
-            winner.held_out, winner.note = fresh.held_out, fresh.note
+            winner.held_out, winner.steady, winner.note = fresh.held_out, fresh.steady, fresh.note
             confirmed.append(winner)
             self.tick()
 
@@ -132,7 +128,7 @@ class Search:
         waiting, notes = [trial for trial in trials if trial.held_out is None], {}
         results = self._run(checked, [(trial, self.task) for trial in waiting])
         for trial, result in zip(waiting, results, strict=True):
-            trial.held_out, notes[trial] = result.held_out, result.note
+            trial.held_out, trial.steady, notes[trial] = result.held_out, result.steady, result.note
         return notes
 
     def _run(self, job: Callable[..., Trial], arguments: list[tuple]) -> Iterable[Trial]:
@@ -146,9 +142,12 @@ class Search:
         if rival is None or by_evidence([rival, trial]) is trial:
             self.trials[trial.family] = trial
 
-    def _try(self, candidates: Iterable[Any]) -> None:
+    def _try(self, candidates: Iterable[Any]) -> list[Trial]:
+        trials = []
         for trial in self._run(fitted, [(candidate, self.task) for candidate in candidates]):
             self._enter(trial)
+            trials.append(trial)
+        return trials
 
     def _best_with(self, setting: str) -> Trial | None:
         return by_evidence(trial for trial in self.sound if trial.setting(setting))
@@ -167,19 +166,18 @@ class Search:
         longest = self.task.records.lengths.max()
         return trial.integrates or bool(trial.model._time_constant > longest / _SLOW)
 
-    @property
-    def _may_integrate(self) -> bool:
-        """Whether the best models are slow, and nothing that is known rules an integrator out."""
-        known, best = self.task.known, filter(None, (self.leader, self._best_with("lags")))
-        slow = not self.leader or any(map(self._is_slow, best))
-        return slow and known.integrators is None and known.gain is None
+    def _may_integrate(self, or_hide: bool = False) -> bool:
+        """Whether the best models are slow, and nothing that is known rules an integrator out.
 
-    @property
-    def _leaves_most(self) -> bool:
-        """Whether the disturbance is most of the output: an integrator may be hiding in it."""
-        known, y = self.task.known, self.task.records.outputs
-        left = np.nanstd(self.leader.model.training_errors_, axis=0) / np.nanstd(y, axis=0)
-        return known.integrators is None and known.gain is None and bool(left.max() > _MOST)
+        One may also hide in a disturbance that is most of the output.
+        """
+        known, leader, y = self.task.known, self.leader, self.task.records.outputs
+        if known.integrators is not None or known.gain is not None:
+            return False
+        if not leader or any(map(self._is_slow, filter(None, (leader, self._best_with("lags"))))):
+            return True
+        left = np.nanvar(leader.model.training_errors_, axis=0) / np.nanvar(y, axis=0)
+        return or_hide and bool(left.max() > 1 / 2)
 
     def _may_settle(self) -> bool:
         """An integrator that leads is set free, and left out. One of the two must then settle.
@@ -194,15 +192,17 @@ class Search:
         return any(self._within_reach(trial) and not self._is_slow(trial) for trial in free)
 
     def _try_process_models(self, integrators: int) -> None:
-        """One lag, straight and curved; then the better of those with more dynamics."""
+        """The straight ones, which are quick; then the best shape with a curve, and shared."""
         task = self.task
-        self._try(space.process_models(task, 1, True, integrators=integrators))
-        curved = (best := self._best_with("lags")) is not None and best.kind != "linear"
-        self._try(space.process_models(task, 2, curved, integrators=integrators))
-        if not integrators:
-            self._try(space.process_models(task, 2, curved, lead=True))
-        best = self._best_with("lags")
-        if best and best.integrates == bool(integrators) and len(task.least_delay) > 1:
+        model = partial(space.process_model, task, integrators=integrators)
+        leads = [] if integrators else [model(2, lead=True)]
+        best = by_evidence(self._try([model(1), model(2), *leads]))
+        if best and space.may_bend(task):
+            lags = best.model.lags
+            curved = self._try([model(lags, curved=True, lead=best.model.lead)])
+            if by_evidence([best, *curved]) is not best:  # the bend may have hidden the true shape
+                best = by_evidence(curved + self._try([model(3 - lags, curved=True)]))
+        if best and best is self._best_with("lags") and len(task.least_delay) > 1:
             self._try([best.changed(delay=space.delay_setting(task), shared=True)])
 
     def _refine(self) -> None:

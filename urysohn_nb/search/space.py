@@ -31,15 +31,17 @@ def _levels(task: Task, wanted: int = _LEVELS) -> np.ndarray:
     return np.array([min(len(distinct(x)), wanted) if shows_bend(x) else 2 for x in inputs])
 
 
-def process_models(task: Task, lags: int, curved: bool, **settings: Any) -> Iterator[Any]:
-    """A straight one and, if wanted and a bend could show, a ``curved`` one."""
-    yield ProcessModel(lags, delay=delay_setting(task), **settings)
-    if curved and _levels(task).max() > 2:
-        yield ProcessModel(lags, _LEVELS, delay=delay_setting(task), **settings)
+def may_bend(task: Task) -> bool:
+    return bool(_levels(task).max() > 2)
+
+
+def process_model(task: Task, lags: int, curved: bool = False, **settings: Any) -> Any:
+    levels = _LEVELS if curved and may_bend(task) else 2
+    return ProcessModel(lags, levels, delay=delay_setting(task), **settings)
 
 
 def fading_table(task: Task) -> Any:
-    return FadingUrysohn(levels=6 if _levels(task).max() > 2 else 2, delay=delay_setting(task))
+    return FadingUrysohn(levels=6 if may_bend(task) else 2, delay=delay_setting(task))
 
 
 def window(task: Task, table: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -25,7 +25,7 @@ from urysohn_nb.models.state_space.dynamics import LoopDynamics, c_program
 from urysohn_nb.solvers.online import LearningCurve
 from urysohn_nb.solvers.state_space.descent import LoopDescent
 from urysohn_nb.solvers.state_space.free_run import FreeRun
-from urysohn_nb.solvers.state_space.growth import Plan, fit_system
+from urysohn_nb.solvers.state_space.growth import MOST_AUTOMATIC_ORDER, Plan, fit_system
 from urysohn_nb.solvers.state_space.probes import stays_bounded
 from urysohn_nb.solvers.state_space.stretches import Stretches
 
@@ -315,10 +315,14 @@ class StateSpace(Descending, Model):
         sooner = np.maximum(self.dynamics_.delays // 2, least_delay)
         if (sooner < self.dynamics_.delays).any():
             yield anew | {"delay": one_or_each(sooner)}, False
-        if self.integrators:  # dry friction: a finer table could do anything between a few speeds
+        if self.integrators:
+            if not self.tables:  # a wandering mimics a curve of the sum, so growth passes it over
+                yield anew | {"tables": 1}, False
+            # Dry friction: a finer table could do anything between a few speeds.
             yield anew | {"tables": 1, "levels": 4, "basis": "linear"}, False
-        elif self.tables:  # the growth takes a path by chance, and another may end better
-            yield from ((anew | {"random_state": seed}, False) for seed in (1, 2))
+        elif self.tables:  # it grew from a linear system, whose order the missing tables had bent
+            orders = {self.order_ // 2 + 1, min(self.order_ + 1, MOST_AUTOMATIC_ORDER)}
+            yield from ((anew | {"order": n}, False) for n in sorted(orders - {self.order_}))
 
     @property
     def _extrapolations(self) -> Any:

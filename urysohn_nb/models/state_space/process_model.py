@@ -42,9 +42,11 @@ class Lags(Response):
 
     def trials(self, samples: int) -> list[list[float]]:
         times = np.log(np.geomspace(0.5, samples / 3, 5 * self.count))
-        if self.lead:
-            return [[time, 0.5, lead] for time in times[1::2] for lead in (-0.6, 0.6)]
-        return [[time, -1.5 * (place % 2)][: self.count] for place, time in enumerate(times)]
+        plain = [[time, -1.5 * (place % 2)][: self.count] for place, time in enumerate(times)]
+        if not self.lead:
+            return plain
+        leads = [[time, 0.5, lead] for time in times[1::2] for lead in (-0.6, 0.6)]
+        return [[*own, 0.0] for own in plain] + leads
 
     def _rates(self, own: Any) -> np.ndarray:
         """The poles in continuous time."""

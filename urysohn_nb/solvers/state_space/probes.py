@@ -47,7 +47,7 @@ def _start_distance(run: FreeRun) -> float:
     states = system.run(probe, np.array([0, len(probe)]), run.initial[:1])[0][
         lead:, held : system.order
     ]
-    if not np.isfinite(states).all():
+    if not np.abs(states).max() < _FAR * _LOST:
         return np.inf
     away = run.initial[:, held:] - states.mean(axis=0)
     spread = np.cov(states.T, bias=True) + np.outer(*2 * [states[0] - states.mean(axis=0)])
