@@ -62,7 +62,13 @@ def test_the_top_and_the_draws_of_a_normal_posterior():
     def likelihood(at):
         return -np.sum((at - 1) ** 2 / np.array([1, 0.01, 1])) / 2
 
-    top = most_probable(likelihood, prior, [np.zeros(3)])
+    class Normal:
+        rows = 10**6  # so many that the size of the noise is known
+
+        def innovations(self, at):
+            return np.r_[(at - 1) / [1, 0.1, 1], self.rows**0.5], 0.0
+
+    top = most_probable(Normal(), prior, [np.zeros(3)])
     assert_allclose(top, [0.5, 0.99, 2], atol=0.02)
     chain = draws(likelihood, prior, top, 2, np.random.default_rng(0))
     assert_allclose(np.std([next(chain) for _ in range(500)], axis=0), [0.71, 0.1, 0], rtol=0.15)

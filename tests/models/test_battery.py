@@ -274,8 +274,8 @@ def test_score_is_r2_of_the_free_run(kind):
 
 @pytest.mark.parametrize("length", [0, 1, 20, 400])
 def test_y_initial_is_returned_with_feedback_and_ignored_without(kind, length):
-    model, (x, _) = fitted(kind), record(kind)
-    given = np.linspace(1, 2, length)
+    model, (x, y) = fitted(kind), record(kind)
+    given = np.resize(y, length) + 0.01
     run = model.predict(x, y_initial=given)
     assert len(run) == len(x)
     if model.predictor_.takes_measurements and length:

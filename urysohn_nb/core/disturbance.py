@@ -245,14 +245,22 @@ class OutputErrors:
         samples = int(max(lengths.max(), np.sqrt(len(self.fresh))))
         return disturbance_prior(samples, self.smooth and len(lengths) > 1)
 
+    def _whitened(self, position: np.ndarray) -> tuple[np.ndarray, float, float]:
+        whitener = Whitener([Disturbance.at(position, self.smooth)], self.weights, self.fresh)
+        errors, level = whitener(self.columns).T
+        own = level @ level + 1e-300
+        return errors - level * (errors @ level / own), math.log(own) / 2, whitener.unit
+
+    def innovations(self, position: np.ndarray) -> tuple[np.ndarray, float]:
+        """And what their unknown mean costs."""
+        return self._whitened(position)[:2]
+
     def _fit(self, position: np.ndarray) -> tuple[float, float]:
         """The logarithm of the likelihood, and the size of the noise."""
-        whitener = Whitener([Disturbance.at(position, self.smooth)], self.weights, self.fresh)
-        white = whitener(self.columns)
-        (squares, shared), (_, own) = (white.T @ white).tolist()
-        rows, own = max(self.rows - 1, 1), own + 1e-300
-        variance = max(squares - shared**2 / own, 1e-14 * squares, 1e-300) / rows
-        return -(rows * np.log(variance) + np.log(own)) / 2, np.sqrt(variance) / whitener.unit
+        errors, occam, unit = self._whitened(position)
+        rows = max(self.rows - 1, 1)
+        variance = max(errors @ errors, 1e-300) / rows
+        return -rows * np.log(variance) / 2 - occam, np.sqrt(variance) / unit
 
     def likelihood(self, position: np.ndarray) -> float:
         return self._fit(position)[0]
@@ -284,4 +292,4 @@ class OutputErrors:
         moves = itertools.product((-2, 1, 4, 7), (0, 3), (0, -3), (0,))
         starts = [centre + move for move in moves]
         starts += [] if near is None else [near.position(self.smooth)]
-        return self.disturbance_at(most_probable(self.likelihood, self.prior, starts))
+        return self.disturbance_at(most_probable(self, self.prior, starts))

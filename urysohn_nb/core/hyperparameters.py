@@ -2,18 +2,19 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from operator import itemgetter
+from typing import NamedTuple, Protocol
 
 import numpy as np
-from scipy.optimize import minimize
 
 Likelihood = Callable[[np.ndarray], float]  # its logarithm, at a position
 
 DECISIVE = 3.0  # a lead in the logarithm of the evidence that settles a choice: odds of 20 to 1
 
-_NEGLIGIBLE = 0.25  # a gain in the logarithm of the probability that ends a search
-_NUDGE, _LEVEL = 1e-3, 0.2  # in widths: the step for a slope, and a slope that ends a search
-_MOST_STEPS = 50
+_NEGLIGIBLE = 0.1  # a gain in the logarithm of the probability that ends a search
+_NUDGE, _FIRST_DAMPING = 1e-4, 0.01
+_LEAST_CURVATURE = 10  # that damping assumes, to hold back what the errors hardly show
+_MOST_STEPS, _MOST_TRIALS = 50, 6
 
 
 class Prior(NamedTuple):
@@ -48,46 +49,55 @@ class Prior(NamedTuple):
         return lambda position: likelihood(position) - weights @ (position - self.centre) ** 2
 
 
-def most_probable(likelihood: Likelihood, prior: Prior, starts: Iterable[np.ndarray]) -> np.ndarray:
-    """The top that is reached from the best of the starts.
+class Whitened(Protocol):
+    """A likelihood whose logarithm is ``-rows / 2 * log(errors @ errors) - occam``."""
 
-    Each number is first measured in its own width, as those may differ widely.
-    """
-    posterior, free = prior.posterior(likelihood), prior.free
-    scored = [(posterior(at), at) for at in (start.clip(prior.low, prior.high) for start in starts)]
-    height, position = max(scored, key=lambda pair: pair[0])
-    heights = [height]
-    units = widths(likelihood, prior, position, free, 2)
+    rows: int
 
-    def depth(values: np.ndarray) -> tuple[float, np.ndarray]:
-        """And its slopes, for which SciPy would take longer than the likelihood does."""
-        position[free] = values * units
-        here, steps = posterior(position), np.where(position < prior.high, _NUDGE, -_NUDGE)[free]
-        nudged = position + np.eye(len(position))[free] * (steps * units)[:, None]
-        return height - here, (here - np.array([posterior(at) for at in nudged])) / steps
-
-    def watch(intermediate_result: dict) -> None:
-        heights.append(height - intermediate_result["fun"])
-        if len(heights) > 3 and heights[-1] - heights[-3] < _NEGLIGIBLE:
-            raise StopIteration
-
-    if len(free):
-        bounds = np.c_[prior.low, prior.high][free] / units[:, None]
-        options = {"maxiter": _MOST_STEPS, "gtol": _LEVEL}
-        how = {"jac": True, "bounds": bounds, "callback": watch, "options": options}
-        found = minimize(depth, position[free] / units, (), "L-BFGS-B", **how)
-        position[free] = found.x * units
-    return position.clip(prior.low, prior.high)
+    def innovations(self, position: np.ndarray) -> tuple[np.ndarray, float]:
+        """Those errors, and the occam term: what the coefficients behind them cost."""
 
 
-def widths(
-    likelihood: Likelihood, prior: Prior, top: np.ndarray, places: np.ndarray, rounds: int = 4
-) -> np.ndarray:
+def most_probable(fit: Whitened, prior: Prior, starts: Iterable[np.ndarray]) -> np.ndarray:
+    """The top that damped Gauss-Newton steps reach from the best of the starts."""
+    free, plausibility = prior.free, prior.posterior(lambda _: 0.0)
+    precision, axes = prior.spread[free] ** -2, np.eye(len(prior.centre))[free]
+
+    def scored(position: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, float]:
+        errors, occam = fit.innovations(position := position.clip(prior.low, prior.high))
+        likelihood = -fit.rows / 2 * np.log(errors @ errors + 1e-300) - occam
+        return likelihood + plausibility(position), position, errors, occam
+
+    best, damping = max(map(scored, starts), key=itemgetter(0)), _FIRST_DAMPING
+    for _ in range(_MOST_STEPS if len(free) else 0):
+        height, position, errors, occam = best
+        nearby = map(fit.innovations, position + _NUDGE * axes)
+        nudged, occams = map(np.array, zip(*nearby, strict=True))
+        unit = np.sqrt((errors @ errors + 1e-300) / max(fit.rows, 1))
+        slopes = (nudged - errors) / (_NUDGE * unit)
+        uphill = (occam - occams) / _NUDGE - slopes @ errors / unit
+        uphill -= precision * (position - prior.centre)[free]
+        inside = np.where(uphill > 0, (position < prior.high)[free], (position > prior.low)[free])
+        normal, uphill = (slopes @ slopes.T + np.diag(precision))[inside][:, inside], uphill[inside]
+        for _ in range(_MOST_TRIALS):
+            damped = normal + damping * np.diag(normal.diagonal() + _LEAST_CURVATURE)
+            move = np.linalg.solve(damped, uphill)
+            if (trial := scored(position + move @ axes[inside]))[0] > height:
+                promised = move @ (uphill - normal @ move / 2)
+                best, damping = trial, damping * (0.2 if trial[0] - height > promised / 2 else 2)
+                break
+            damping = max(6 * damping, _FIRST_DAMPING)
+        if not best[0] - height > _NEGLIGIBLE:
+            break
+    return best[1]
+
+
+def widths(likelihood: Likelihood, prior: Prior, top: np.ndarray, places: np.ndarray) -> np.ndarray:
     """The posterior's standard deviation along each of some places, with the others held."""
     posterior, found = prior.posterior(likelihood), prior.spread[places] / 10
     height = posterior(top)
     for index, place in enumerate(places):
-        for _ in range(rounds):  # until a step of one width falls by a half, as a normal one does
+        for _ in range(4):  # until a step of one width falls by a half, as a normal one does
             step = found[index] * (np.arange(len(top)) == place)
             sides = [at for at in (top - step, top + step) if _within(prior, at)]
             fall = abs(np.mean([height - posterior(at) for at in sides])) if sides else 0.5

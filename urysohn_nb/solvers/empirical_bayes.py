@@ -213,14 +213,14 @@ def _climbed(marginal: Marginal, start: np.ndarray) -> np.ndarray:
     """With the delays held, as the evidence has a corner at each whole one."""
     marginal.rescale(start := start.clip(marginal.prior.low, marginal.prior.high))
     delays = marginal.places[:, 0]
-    return most_probable(marginal.likelihood, marginal.prior.fixing(delays, start[delays]), [start])
+    return most_probable(marginal, marginal.prior.fixing(delays, start[delays]), [start])
 
 
 def _held(marginal: Marginal, position: np.ndarray, places: Any, values: Any, free: Any) -> Any:
     """The top with some places set to values, and only the ``free`` ones left to follow."""
     held = np.setdiff1d(np.arange(len(position)), free)
     prior = marginal.prior.fixing(held, position[held]).fixing(places, values)
-    return most_probable(marginal.likelihood, prior, [position])
+    return most_probable(marginal, prior, [position])
 
 
 def _walked(marginal: Marginal, position: np.ndarray) -> np.ndarray:
@@ -249,7 +249,7 @@ def _between_samples(marginal: Marginal, top: np.ndarray) -> np.ndarray:
         best = max([top, *(t.clip(prior.low, prior.high) for t in trials)], key=posterior)
         prior, top = prior.fixing([place], top[place]) if best is top else prior, best
     free = np.intersect1d(marginal.places[:, 0], prior.free)
-    return most_probable(marginal.likelihood, prior, [top]) if len(free) else top
+    return most_probable(marginal, prior, [top]) if len(free) else top
 
 
 def _simplified(marginal: Marginal, top: np.ndarray) -> np.ndarray:

@@ -88,7 +88,7 @@ class Problem(ABC):
         own = self.residuals(smooth)
         return tuple(map(OutputErrors.disturbance, own, self.disturbances or [None] * len(own)))
 
-    @property
+    @cached_property
     def independent_rows(self) -> float:
         return independent_rows(self.errors) * self.rows / len(self.errors)
 

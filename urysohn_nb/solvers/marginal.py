@@ -232,7 +232,8 @@ class Marginal:
         if failed:
             raise np.linalg.LinAlgError("The record does not fix the coefficients.")
         occam = np.log(upper.diagonal()[:-1] * size / self.innovation).sum()
-        solved = _Solved(upper[:-1, :-1], upper[:-1, -1], upper[-1, -1] ** 2, occam, unit, rises)
+        factored = upper[:-1, :-1], upper[:-1, -1], upper[-1, -1] ** 2
+        solved = _Solved(*factored, occam, unit, rises, white, self.innovation / size)
         if self.structure.known.bounds_rises:
             move = self._obeying(solved, solved.turned)
             solved = solved._replace(
@@ -254,6 +255,13 @@ class Marginal:
         solved = self._solved(position)
         variance = solved.squares / self.rows * self.spread**2
         return -self.rows * (np.log(2 * np.pi * variance) + 1) / 2 - solved.occam
+
+    def innovations(self, position: np.ndarray) -> tuple[np.ndarray, float]:
+        """With the coefficients' distances from their prior after them; and the occam term."""
+        solved = self._solved(position)
+        values = solved.coefficients()
+        errors = solved.white @ np.append(-values, 1.0)
+        return np.concatenate([errors, values * solved.shrinking]), solved.occam
 
     def errors(self, position: np.ndarray) -> np.ndarray:
         """Of the free run, in spreads of the output."""
@@ -331,6 +339,8 @@ class _Solved(NamedTuple):
     occam: float  # the logarithm of how far the record has narrowed the prior
     unit: float
     rises: list[np.ndarray]
+    white: np.ndarray  # the design, whitened
+    shrinking: np.ndarray  # the root of each coefficient's penalty
 
     def coefficients(self) -> np.ndarray:
         return lapack.dtrtrs(self.upper, self.turned)[0]

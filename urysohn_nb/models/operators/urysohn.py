@@ -473,7 +473,7 @@ def _plainest_disturbance(errors: OutputErrors) -> Disturbance | None:
     """
     prior, both = errors.prior, errors.disturbance().position(smooth=True)
     starts = both, both[[1, 0, 3, 2]]
-    quick = most_probable(errors.likelihood, prior.fixing([0], prior.low[0]), starts)
+    quick = most_probable(errors, prior.fixing([0], prior.low[0]), starts)
     white, one, two = map(errors.likelihood, (prior.low, quick, both))
     if max(one, two - 2) - white < np.log(errors.rows):  # Schwarz's price of two numbers
         return None
