@@ -19,7 +19,7 @@ from urysohn_nb.search.ranking import Task
 from urysohn_nb.solvers.known import Known
 from urysohn_nb.solvers.robust import fit_robustly
 
-FEWEST_SAMPLES = 150
+FEWEST_SAMPLES = 50
 
 
 def columns_of(log: Any, names: Any, argument: str) -> Any:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from urysohn_nb.core.records import Records
 from urysohn_nb.core.signals import ages
 from urysohn_nb.core.threads import one_blas_thread
 from urysohn_nb.models import held_out
+from urysohn_nb.models.intervals import innovations
 from urysohn_nb.models.state_space.estimator import RUNS_AWAY
 from urysohn_nb.solvers.known import Known
 
@@ -54,10 +56,25 @@ class Trial:
     held_out: np.ndarray | None = None  # (stretches, outputs) mean squares
     steady: Any = None  # the same about a steady drift, which any slow state can follow
 
-    @property
-    def margin(self) -> float:
-        """The lead that beats it. No model is exact, so on a long record any trifle is decisive."""
-        return DECISIVE * max(self.readings / _TRUSTED_READINGS, 1)
+    @cached_property
+    def _squares(self) -> np.ndarray:
+        return innovations(self.model, self.model._kept) ** 2
+
+    def loses_to(self, other: "Trial") -> bool:
+        """Whether the other's lead in evidence is decisive, and over its own standard error.
+
+        A few upsets, which a rich model can match by chance, make that error large.
+        """
+        lead = other.evidence - self.evidence
+        # No model is exact, so on a long record any trifle would be decisive.
+        if not lead > DECISIVE * max(self.readings / _TRUSTED_READINGS, 1):
+            return False
+        if not lead < self.readings / 2:  # more than any such error
+            return True
+        both = np.ma.masked_invalid([self._squares, other._squares])
+        both = np.ma.masked_array(both, both.mask.any(axis=0, keepdims=True).repeat(2, axis=0))
+        gains = np.subtract(*(both / both.mean(axis=1, keepdims=True))).filled(0) / 2
+        return bool(lead > np.linalg.norm(gains))
 
     @property
     def name(self) -> str:
@@ -182,8 +199,8 @@ def checked(trial: Trial, task: Task, afresh: bool = False) -> Trial:
 def by_evidence(trials: Iterable[Trial]) -> Trial | None:
     """The simplest of those that the best does not beat decisively."""
     sound = [trial for trial in trials if not trial.note and trial.model is not None]
-    best = max((trial.evidence for trial in sound), default=0.0)
-    equals = [trial for trial in sound if trial.evidence >= best - trial.margin]
+    best: Any = max(sound, key=lambda trial: trial.evidence, default=None)
+    equals = [trial for trial in sound if not trial.loses_to(best)]
     return min(equals, key=lambda t: (t.integrates, t.size, -t.evidence), default=None)
 
 

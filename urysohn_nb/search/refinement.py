@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from urysohn_nb.core.disturbance import CLEAN
-from urysohn_nb.core.hyperparameters import DECISIVE
 from urysohn_nb.search.ranking import Task, Trial, by_evidence, fitted
 
 _FRESH_FIT = 4  # times the work of going on from a like model
@@ -72,5 +71,5 @@ def _extrapolating(best: Trial, task: Task) -> Trial:
     if not (best.model._extrapolations and _is_clean(best, task)):
         return best
     rivals = [fitted(best.changed(**own), task, best.model) for own in best.model._extrapolations]
-    better = [rival for rival in rivals if rival.evidence > best.evidence + DECISIVE]
+    better = [rival for rival in rivals if best.loses_to(rival)]
     return max(better, key=lambda rival: rival.evidence, default=best)

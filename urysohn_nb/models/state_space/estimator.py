@@ -323,6 +323,7 @@ class StateSpace(Descending, Model):
         elif self.tables:  # it grew from a linear system, whose order the missing tables had bent
             orders = {self.order_ // 2 + 1, min(self.order_ + 1, MOST_AUTOMATIC_ORDER)}
             yield from ((anew | {"order": n}, False) for n in sorted(orders - {self.order_}))
+            yield anew | {"random_state": 1}, False  # and it took its path by chance
 
     @property
     def _extrapolations(self) -> Any:
