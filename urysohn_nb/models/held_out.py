@@ -61,9 +61,9 @@ def mean_squares(stretches: list[Stretch], drift: Any = 0.0) -> np.ndarray:
 
 
 def drift(stretches: list[Stretch]) -> np.ndarray:
-    """Of each output's errors for each sample, if it is the same in every stretch."""
-    errors, waited = map(np.ma.concatenate, zip(*stretches, strict=True))
-    return ((errors * waited).mean(axis=0) / (0 * errors + waited**2).mean(axis=0)).filled(0)
+    """By how much each output's error grows at each sample, in the median stretch."""
+    slopes = [(errors * waited).mean(axis=0) / np.mean(waited**2) for errors, waited in stretches]
+    return np.ma.median(np.ma.array(slopes), axis=0).filled(0)
 
 
 def usual_square(model: Any, records: Records, names: Names) -> np.ndarray:
