@@ -41,7 +41,6 @@ class Model(RegressorMixin, BaseEstimator):
     _several_outputs: ClassVar[bool] = False
     _plausible_by_parts: ClassVar[bool] = False
     _time_constant: Any = 0.0  # of its slowest part, in samples, if it has a state or fades
-    _extrapolations: Any = ()  # changes of its settings that matter only beyond the trained range
     loss = "squared"
     disturbance = False
     sample_time: float | None = None

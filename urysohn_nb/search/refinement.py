@@ -66,10 +66,10 @@ def _climbed(best: Trial, task: Task, effort: Effort) -> Trial:
 def _extrapolating(best: Trial, task: Task) -> Trial:
     """A table goes on as a curve beyond its ends if it is one within them.
 
-    A curve can run away, so it takes a clean fit, and decisive evidence.
+    A curve can run away, so it takes a clean fit. It is grown anew, under its own smoothness.
     """
-    if not (best.model._extrapolations and _is_clean(best, task)):
+    if not (best.setting("tables") and not best.integrates and _is_clean(best, task)):
         return best
-    rivals = [fitted(best.changed(**own), task, best.model) for own in best.model._extrapolations]
-    better = [rival for rival in rivals if best.loses_to(rival)]
-    return max(better, key=lambda rival: rival.evidence, default=best)
+    anew = dict.fromkeys(("order", "tables", "levels"), "auto")
+    rival = fitted(best.changed(beyond="curve", random_state=0, **anew), task)
+    return best if rival.note or rival.loses_to(best) else rival

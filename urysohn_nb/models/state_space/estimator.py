@@ -325,12 +325,6 @@ class StateSpace(Descending, Model):
             yield from ((anew | {"order": n}, False) for n in sorted(orders - {self.order_}))
             yield anew | {"random_state": 1}, False  # and it took its path by chance
 
-    @property
-    def _extrapolations(self) -> Any:
-        """Three pieces too, as a long end piece is surer."""
-        curves = [{"beyond": "curve"}, {"beyond": "curve", "levels": 6}]
-        return curves if self.tables and not self.integrators else []
-
     def _log_unit(self, problem: Any) -> float:
         readings = np.count_nonzero(problem.run.data.weights, axis=0)
         return float(readings @ np.log(self.dynamics_.scales[self.n_features_in_ :]))

@@ -131,7 +131,7 @@ class ProcessModel(Exact, StateSpace):
     array([7.])
     """
 
-    _several_outputs, _extrapolations = False, ()
+    _several_outputs = False
 
     def __init__(
         self,
