@@ -155,11 +155,11 @@ def test_a_chaotic_series_is_scored_one_step_ahead():
     assert rms((found.model.predict_ahead(None, y) - y)[400:]) < 0.01 * y.std()
 
 
-def test_150_samples_are_enough_and_fewer_are_refused(record):
+def test_150_samples_show_a_bend_and_under_50_are_refused(record):
     x, y = record
     assert miss(quick(x[:150], y[:150]).model, bent) < 2 * NOISE
-    with pytest.raises(ValueError, match="149 samples, and identify needs 150"):
-        quick(x[:149], y[:149])
+    with pytest.raises(ValueError, match="49 samples, and identify needs 50"):
+        quick(x[:49], y[:49])
 
 
 def test_an_unknown_effort_is_refused(record):

@@ -54,10 +54,11 @@ class Disturbance:
         return cls(1.0, steps / np.sqrt(-np.expm1(-2 / times)), times)
 
     @classmethod
-    def fitted(cls, errors: np.ndarray, lengths: Any = None) -> "Disturbance":
+    def fitted(cls, errors: np.ndarray, lengths: Any = None, smooth: bool = False) -> "Disturbance":
         """The most probable disturbance behind one output's errors. NaN marks a gap."""
         fresh = ages(np.array([len(errors)] if lengths is None else lengths)) == 0
-        return OutputErrors(np.nan_to_num(errors), 1.0 * ~np.isnan(errors), fresh).disturbance()
+        known = 1.0 * ~np.isnan(errors)
+        return OutputErrors(np.nan_to_num(errors), known, fresh, smooth).disturbance()
 
     @cached_property
     def poles(self) -> np.ndarray:

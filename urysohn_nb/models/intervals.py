@@ -74,19 +74,16 @@ def fitted_disturbances(errors: np.ndarray, records: Records) -> list[Disturbanc
     return [Disturbance.fitted(column, records.lengths) for column in errors.T]
 
 
-def innovations(model: Any, records: Records) -> np.ndarray:
-    """(n, outputs): what nothing before a sample of its own records foretells of it, or NaN."""
+def noise_quantiles(model: Any, records: Records) -> np.ndarray:
+    """(count, outputs): the distribution of what nothing before a sample foretells of it."""
     if model.n_features_in_:
         each = zip(model.disturbance_, model.training_errors_.T, strict=True)
-        return np.column_stack([one.whiten(column, records.lengths) for one, column in each])
-    errors, lags = errors_of(model.predictor_, records, 1), np.ones(model.dynamics_.reach + 1)
-    errors[np.convolve(np.isnan(records.y), lags)[: len(errors)] > 0] = np.nan
-    return errors
-
-
-def noise_quantiles(model: Any, records: Records) -> np.ndarray:
-    """(count, outputs): the distribution of the innovations."""
-    if np.isnan(errors := innovations(model, records)).all(axis=0).any():
+        errors = np.column_stack([one.whiten(column, records.lengths) for one, column in each])
+    else:
+        errors = errors_of(model.predictor_, records, 1)
+        lags = np.ones(model.dynamics_.reach + 1)
+        errors[np.convolve(np.isnan(records.y), lags)[: len(errors)] > 0] = np.nan
+    if np.isnan(errors).all(axis=0).any():
         return errors[:0]
     return np.nanquantile(errors, (np.arange(_QUANTILES) + 0.5) / _QUANTILES, axis=0)
 

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import clone
 
 from urysohn_nb.core import checks
-from urysohn_nb.core.disturbance import OutputErrors
+from urysohn_nb.core.disturbance import Disturbance, OutputErrors
 from urysohn_nb.core.hyperparameters import DECISIVE
 from urysohn_nb.core.names import Names
 from urysohn_nb.core.progress import checkpoint, progress
@@ -18,12 +18,12 @@ from urysohn_nb.core.records import Records
 from urysohn_nb.core.signals import ages
 from urysohn_nb.core.threads import one_blas_thread
 from urysohn_nb.models import held_out
-from urysohn_nb.models.intervals import innovations
 from urysohn_nb.models.state_space.estimator import RUNS_AWAY
 from urysohn_nb.solvers.known import Known
 
 MEAN = "the mean of y"
 _TRUSTED_READINGS = 1500  # beyond these, a model must lead by 0.2% of the error
+_FAR_BETTER = 1.15  # less is gained by following a wandering, which goes on through held-out rows
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,10 @@ class Trial:
 
     @cached_property
     def _squares(self) -> np.ndarray:
-        return innovations(self.model, self.model._kept) ** 2
+        """(n, outputs): of its innovations, or NaN. Each takes half of itself from the evidence."""
+        errors, lengths = self.model.training_errors_.T, self.model._kept.lengths
+        pairs = ((Disturbance.fitted(own, lengths, smooth=True), own) for own in errors)
+        return np.column_stack([each.whiten(own, lengths) ** 2 for each, own in pairs])
 
     def loses_to(self, other: "Trial") -> bool:
         """Whether the other's lead in evidence is decisive, and over its own standard error.
@@ -71,10 +74,7 @@ class Trial:
             return False
         if not lead < self.readings / 2:  # more than any such error
             return True
-        both = np.ma.masked_invalid([self._squares, other._squares])
-        both = np.ma.masked_array(both, both.mask.any(axis=0, keepdims=True).repeat(2, axis=0))
-        gains = np.subtract(*(both / both.mean(axis=1, keepdims=True))).filled(0) / 2
-        return bool(lead > np.linalg.norm(gains))
+        return bool(lead**2 > np.nansum((self._squares - other._squares) ** 2) / 4)
 
     @property
     def name(self) -> str:
@@ -205,13 +205,13 @@ def by_evidence(trials: Iterable[Trial]) -> Trial | None:
 
 
 def clearly_better(trial: Trial, than: Trial) -> bool:
-    """Whether its held-out errors are lower by over two standard errors, stretch by stretch."""
+    """Whether its held-out errors are far lower, by two standard errors, stretch by stretch."""
     if trial.held_out is None or than.held_out is None:
         return False
     floor = np.nanmedian(than.steady, axis=0) / 10 + 1e-300  # a quiet stretch says little
-    gains = np.log((than.steady + floor) / (trial.steady + floor))
-    gains = gains[np.isfinite(gains).all(axis=1)].mean(axis=1)
-    return len(gains) > 2 and gains.mean() - 2 * gains.std(ddof=1) / np.sqrt(len(gains)) > 0.1
+    gains = np.log((than.steady + floor) / (trial.steady + floor)) / 2
+    gains = gains[np.isfinite(gains).all(axis=1)].mean(axis=1) - np.log(_FAR_BETTER)
+    return len(gains) > 2 and gains.mean() > 2 * gains.std(ddof=1) / np.sqrt(len(gains))
 
 
 def chosen(trials: list[Trial], task: Task) -> Trial | None:

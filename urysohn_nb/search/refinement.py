@@ -30,17 +30,18 @@ def refined(trial: Trial, task: Task, effort: Effort) -> Trial:
     if not (
         trial.setting("iterations") and trial.setting("disturbance") and _is_clean(trial, task)
     ):
-        return _extrapolating(_climbed(trial, task, effort), task)
+        return _climbed(trial, task, effort)
     best = fitted(trial.changed(disturbance=False), task, trial.model)
     if not best.note:
-        best = refined(best, task, effort)
+        best = _extrapolating(_climbed(best, task, effort), task)
         best = fitted(best.changed(disturbance=True), task, best.model)
     return trial if best.note else best
 
 
 def _is_clean(trial: Trial, task: Task) -> bool:
-    left = np.nanstd(trial.model.training_errors_, axis=0)
-    return bool((left < CLEAN * np.nanstd(task.records.outputs, axis=0)).all())
+    """An integrator never is, as it adds up the least error."""
+    left = np.nanstd(trial.model.training_errors_, axis=0) / np.nanstd(task.records.outputs, axis=0)
+    return not trial.integrates and bool((left < CLEAN).all())
 
 
 def _climbed(best: Trial, task: Task, effort: Effort) -> Trial:
@@ -68,7 +69,7 @@ def _extrapolating(best: Trial, task: Task) -> Trial:
 
     A curve can run away, so it takes a clean fit. It is grown anew, under its own smoothness.
     """
-    if not (best.setting("tables") and not best.integrates and _is_clean(best, task)):
+    if not best.setting("tables"):
         return best
     anew = dict.fromkeys(("order", "tables", "levels"), "auto")
     rival = fitted(best.changed(beyond="curve", random_state=0, **anew), task)
