@@ -169,3 +169,11 @@ def test_a_plant_that_was_switched_on_as_the_log_began_has_its_true_gain(seed):
     y += noise(500, 0.1, seed) + np.cumsum(noise(500, 0.01, seed + 9))
     ends = un.ProcessModel(lags=2).fit(x, y).predict(np.r_[40.0, np.full(2000, 60.0)])[[0, -1]]
     assert np.diff(ends) / 20 == pytest.approx(0.6, rel=0.1)
+
+
+@pytest.mark.parametrize("lead", [False, True])
+def test_a_plant_that_rings_is_not_fitted_half_a_period_late(lead):
+    x = noise(800, 0.5, 3)
+    y = lfilter([0, 0.5], [1, -1.45, 0.95], x) + noise(800, 0.05)
+    model = un.ProcessModel(2, lead=lead).fit(x, y)
+    assert model.delay_ < 2 and model.disturbance_[0].variance < 0.1**2

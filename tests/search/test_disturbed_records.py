@@ -101,3 +101,27 @@ def test_records_at_levels_of_their_own_need_no_integrator():
         y = lag(x) + np.repeat([0.0, 2, -1], 200) + noise(600, 0.005, seed)
         found = facts(quick(x, y, lengths=[200] * 3))
         assert found.gain == pytest.approx(1, rel=0.01)
+
+
+@pytest.mark.parametrize(("samples", "early", "time"), [(50, 5, 5), (200, 5, 25), (600, 15, 80)])
+def test_one_early_step_is_not_taken_for_a_switch_before_the_record(samples, early, time):
+    x = np.repeat([0.0, 1.0], [early, samples - early])
+    for seed in range(4):
+        y = 2 * lag(x, np.exp(-1 / time), 3) + noise(samples, 0.05, seed)
+        found = un.control.describe(un.ProcessModel().fit(x, y)).table.iloc[0]
+        assert found.gain == pytest.approx(2, rel=0.2)
+
+
+def test_fifty_samples_of_a_step_test_give_its_gain():
+    x = np.repeat([0.0, 1.0], [5, 45])
+    found = facts(quick(x, lag(x) + noise(50, 0.02)))
+    assert 0.8 < found.gain_low < 1 < found.gain_high < 1.25
+
+
+@pytest.mark.slow
+def test_sudden_upsets_are_not_learned_as_bends():
+    for seed in range(4):
+        x, random = steps(800, 30, seed), np.random.default_rng(seed)
+        upsets = lag((random.random(800) < 0.01) * random.exponential(10, 800), 0.95)
+        result = quick(x, lag(x, 0.93, 4) + upsets + noise(800, 0.01, seed))
+        assert result.ranking.kind[0] == "linear"

@@ -101,10 +101,10 @@ def _finished(search: Search, whole: Task, loss: str, refit: bool) -> Any:
         last = fitted(winner.changed(**settings), whole, model, obey=True, weigh=False)
         checkpoint()
         model = model if last.note else last.model
-    # Each family that the winner does not beat decisively has a share of the plausible models.
-    rivals = [t for t in search.sound if abs(t.evidence - winner.evidence) < DECISIVE]
-    rivals = [t for t in rivals if t is not winner and not longer]
-    odds = np.exp([0.0, *(trial.evidence - winner.evidence for trial in rivals)])
+    # Each family that ties with the winner has a share of the plausible models, at most as large.
+    rivals = [t for t in search.sound if t.evidence > winner.evidence - DECISIVE]
+    rivals = [t for t in rivals if not (t is winner or longer or winner.loses_to(t))]
+    odds = np.exp([0.0, *(min(trial.evidence - winner.evidence, 0) for trial in rivals)])
     counts = np.diff(np.round(np.r_[0, odds.cumsum()] / odds.sum() * PLAUSIBLE_MODELS)).astype(int)
     generator = np.random.default_rng(0)
     drawn = [

@@ -65,12 +65,12 @@ def ranking(search: Search, winner: Trial, validation: tuple | None) -> pd.DataF
 def _choice(table: pd.DataFrame, name: str, scoring: str, spoilt: bool) -> str:
     best = table[table.note == ""].groupby("kind").rmse.min()
     if table.kind[0] == "mean":
-        advice = "check the columns, or record a livelier input"
+        advice = "check the columns, or record more moves of the input, both up and down"
         if spoilt:
             advice = "mend the faults of the log that are listed in the findings"
         return (
-            f"Nothing beats the mean of y (RMSE {best['mean']:.3g}, {scoring}): no model found "
-            f"explains this output. The model is {name}, which is no better; {advice}."
+            f"Nothing beats the mean of y (RMSE {best['mean']:.3g}, {scoring}): the output "
+            f"could have moved so by itself. The model is {name}, which is not borne out; {advice}."
         )
     chosen = f"{name}, with RMSE {table.rmse[0]:.3g} ({scoring})"
     if table.kind[0] == "linear":

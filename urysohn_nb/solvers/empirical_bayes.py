@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -62,7 +63,7 @@ class Fit:
 @one_blas_thread()
 def fit_hyperparameters(structure: Structure, records: Records) -> tuple[Fit, bool]:
     """And whether the work was stopped early."""
-    marginal = _marginal(structure, records, SCANNED, 0.3)
+    marginal = _marginal(replace(structure, switched=False), records, SCANNED, 0.3)
     position = _first_guess(marginal)
     top = centre = kept = _point(marginal, position)
     with stoppable() as work, progress("Weighing the evidence") as report:
@@ -74,7 +75,7 @@ def fit_hyperparameters(structure: Structure, records: Records) -> tuple[Fit, bo
                 break
         position = _without_coincidence(marginal, position, records)
         if structure.switched:
-            marginal, position = _unless_switched(marginal, position, records)
+            marginal, position = _switched_on(marginal, position, records)
             top = _point(marginal, position)
         if (wider := top.on(records, _FITTED)).rows > marginal.rows:
             marginal, position = wider, _climbed(wider, position)
@@ -113,17 +114,21 @@ def _without_coincidence(marginal: Marginal, position: np.ndarray, records: Reco
     return best
 
 
-def _unless_switched(
-    marginal: Marginal, position: np.ndarray, records: Records
+def _switched_on(
+    plain: Marginal, position: np.ndarray, records: Records
 ) -> tuple[Marginal, np.ndarray]:
-    """A log often begins as the input is switched on. That must be decisive, or it is left out."""
-    structure = replace(marginal.structure, switched=False)
-    plain = _marginal(structure, records, SCANNED, marginal.innovation)
-    other = _climbed(plain, position)
-    marginal.innovation = plain.innovation
-    height = marginal.prior.posterior(marginal.likelihood)(position)
-    decisive = height > plain.prior.posterior(plain.likelihood)(other) + DECISIVE
-    return (marginal, position) if decisive else (plain, other)
+    """A log often begins as the input is switched on.
+
+    That comes last and must be decisive, as with a longer dead time it mimics any early step.
+    """
+    switched = _marginal(
+        replace(plain.structure, switched=True), records, SCANNED, plain.innovation
+    )
+    other = _climbed(switched, position)
+    switched.innovation = plain.innovation
+    lead = switched.prior.posterior(switched.likelihood)(other)
+    lead -= plain.prior.posterior(plain.likelihood)(position)
+    return (switched, _climbed(switched, other)) if lead > DECISIVE else (plain, position)
 
 
 def _without_misfit(centre: Point, kept: Point, records: Records) -> tuple[Point, Point]:
@@ -174,17 +179,14 @@ def _scanned(marginal: Marginal, position: np.ndarray) -> np.ndarray:
     """The best position on a coarse grid of each input's delay and response, in turn."""
     posterior = marginal.prior.posterior(marginal.likelihood)
     for index, places in enumerate(marginal.places):
-        trials = [position.copy() for _ in range(5)]
-        near = delay_at(position[places[0]]) + np.array([0, -1, 1, -2, 2])
-        for trial, delay in zip(trials[1:], near[1:].clip(0), strict=True):
-            trial[places[0]] = np.log(2 + delay)
-        for delay in _delays_to_try(marginal, position, index):
-            for own in marginal.response.trials(marginal.samples):
-                trials.append(position.copy())
-                trials[-1][places] = np.log(2 + delay), position[places[1]], *own
-        position = max(
-            (trial.clip(marginal.prior.low, marginal.prior.high) for trial in trials), key=posterior
-        )
+        now, far = delay_at(position[places[0]]), list(_delays_to_try(marginal, position, index))
+        # A plant that rings fits nearly as well half a period late, so shorter ones are tried too.
+        near = np.r_[now + np.array([-2, -1, 1, 2]), np.geomspace(1, now + 1, 8).round() - 1, far]
+        pairs = [(delay, position[places[2:]]) for delay in np.unique(near.clip(0))]
+        pairs += product(far, marginal.response.trials(marginal.samples))
+        trials = np.tile(position, (len(pairs) + 1, 1))
+        trials[1:, places] = [(np.log(2 + d), position[places[1]], *own) for d, own in pairs]
+        position = max(trials.clip(marginal.prior.low, marginal.prior.high), key=posterior)
     return position
 
 

@@ -41,11 +41,15 @@ class Lags(Response):
         return Prior.of(time=time, **damping, **{"lead": (0, 1, -10, 10)} if self.lead else {})
 
     def trials(self, samples: int) -> list[list[float]]:
-        times = np.log(np.geomspace(0.5, samples / 3, 5 * self.count))
-        plain = [[time, -1.5 * (place % 2)][: self.count] for place, time in enumerate(times)]
+        times = np.log(np.geomspace(0.5, samples / 3, 5))
+        if self.count == 1:
+            return [[time] for time in times]
+        # A resonance is found only from near its period.
+        ringing = [[time, -1.5] for time in np.arange(0, np.log(samples / 15), 0.5)]
+        plain = [[time, 0.0] for time in times] + ringing
         if not self.lead:
             return plain
-        leads = [[time, 0.5, lead] for time in times[1::2] for lead in (-0.6, 0.6)]
+        leads = [[time, 0.5, lead] for time in times[1:] for lead in (-0.6, 0.6)]
         return [[*own, 0.0] for own in plain] + leads
 
     def _rates(self, own: Any) -> np.ndarray:
