@@ -176,4 +176,5 @@ def test_a_plant_that_rings_is_not_fitted_half_a_period_late(lead):
     x = noise(800, 0.5, 3)
     y = lfilter([0, 0.5], [1, -1.45, 0.95], x) + noise(800, 0.05)
     model = un.ProcessModel(2, lead=lead).fit(x, y)
-    assert model.delay_ < 2 and model.disturbance_[0].variance < 0.1**2
+    of_the_noise = -800 * np.log(0.05 * np.sqrt(2 * np.pi * np.e))
+    assert model.delay_ < 2 and model._evidence(model._kept)[0] > of_the_noise - 100
