@@ -56,19 +56,32 @@ def test_errors_that_say_nothing_give_a_finite_disturbance(errors):
     assert 0 < Disturbance.fitted(errors).variance < 1e-6
 
 
-def test_the_top_and_the_draws_of_a_normal_posterior():
+class Normal:
+    """A likelihood whose errors are ``mixing @ (position - 1)``, with noise of a known size."""
+
+    rows = 10**6
+
+    def __init__(self, mixing):
+        self.mixing = np.array(mixing)
+
+    def likelihood(self, at):
+        return -np.sum((self.mixing @ (at - 1)) ** 2) / 2
+
+    def innovations(self, at):
+        return np.r_[self.mixing @ (at - 1), self.rows**0.5], 0.0
+
+
+@pytest.mark.parametrize(
+    ("mixing", "top", "spreads"),
+    [
+        (np.diag([1, 10, 1]), [0.5, 0.99, 2], [0.71, 0.1, 0]),
+        ([[100, -100, 0]], [0, 0, 2], [0.71, 0.71, 0]),
+    ],
+    ids=["apart", "a ridge"],
+)
+def test_the_top_and_the_draws_of_a_normal_posterior(mixing, top, spreads):
     prior = Prior(np.zeros(3), np.ones(3), np.array([-9.0, -9, 2]), np.array([9.0, 9, 2]))
-
-    def likelihood(at):
-        return -np.sum((at - 1) ** 2 / np.array([1, 0.01, 1])) / 2
-
-    class Normal:
-        rows = 10**6  # so many that the size of the noise is known
-
-        def innovations(self, at):
-            return np.r_[(at - 1) / [1, 0.1, 1], self.rows**0.5], 0.0
-
-    top = most_probable(Normal(), prior, [np.zeros(3)])
-    assert_allclose(top, [0.5, 0.99, 2], atol=0.02)
-    chain = draws(likelihood, prior, top, 2, np.random.default_rng(0))
-    assert_allclose(np.std([next(chain) for _ in range(500)], axis=0), [0.71, 0.1, 0], rtol=0.15)
+    found = most_probable(Normal(mixing), prior, [np.zeros(3)])
+    assert_allclose(found, top, atol=0.02)
+    chain = draws(Normal(mixing), prior, found, 2, np.random.default_rng(0))
+    assert_allclose(np.std([next(chain) for _ in range(500)], axis=0), spreads, rtol=0.15)

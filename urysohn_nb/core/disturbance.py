@@ -280,7 +280,7 @@ class OutputErrors:
         )
         errors = self.size * self.columns[self.weights[:, 0] > 0, 0]
         more = self.disturbance_at(start).unexplained(errors, samples)
-        for position in draws(self.likelihood, self.prior, start, 1, random):
+        for position in draws(self, self.prior, start, 1, random):
             yield self.disturbance_at(position).widened(more, samples)
 
     def disturbance_at(self, position: np.ndarray) -> Disturbance:

@@ -54,14 +54,31 @@ class Whitened(Protocol):
 
     rows: int
 
+    def likelihood(self, position: np.ndarray) -> float:
+        """That logarithm, but for a constant."""
+
     def innovations(self, position: np.ndarray) -> tuple[np.ndarray, float]:
         """Those errors, and the occam term: what the coefficients behind them cost."""
+
+
+def _linearised(
+    fit: Whitened, prior: Prior, position: np.ndarray, errors: np.ndarray, occam: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The posterior's slope and Gauss-Newton curvature in the free places, given its errors."""
+    free = prior.free
+    nearby = map(fit.innovations, position + _NUDGE * np.eye(len(position))[free])
+    nudged, occams = map(np.array, zip(*nearby, strict=True))
+    unit = np.sqrt((errors @ errors + 1e-300) / max(fit.rows, 1))
+    slopes, precision = (nudged - errors) / (_NUDGE * unit), prior.spread[free] ** -2
+    uphill = (occam - occams) / _NUDGE - slopes @ errors / unit
+    uphill -= precision * (position - prior.centre)[free]
+    return uphill, slopes @ slopes.T + np.diag(precision)
 
 
 def most_probable(fit: Whitened, prior: Prior, starts: Iterable[np.ndarray]) -> np.ndarray:
     """The top that damped Gauss-Newton steps reach from the best of the starts."""
     free, plausibility = prior.free, prior.posterior(lambda _: 0.0)
-    precision, axes = prior.spread[free] ** -2, np.eye(len(prior.centre))[free]
+    axes = np.eye(len(prior.centre))[free]
 
     def scored(position: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, float]:
         errors, occam = fit.innovations(position := position.clip(prior.low, prior.high))
@@ -70,15 +87,10 @@ def most_probable(fit: Whitened, prior: Prior, starts: Iterable[np.ndarray]) -> 
 
     best, damping = max(map(scored, starts), key=itemgetter(0)), _FIRST_DAMPING
     for _ in range(_MOST_STEPS if len(free) else 0):
-        height, position, errors, occam = best
-        nearby = map(fit.innovations, position + _NUDGE * axes)
-        nudged, occams = map(np.array, zip(*nearby, strict=True))
-        unit = np.sqrt((errors @ errors + 1e-300) / max(fit.rows, 1))
-        slopes = (nudged - errors) / (_NUDGE * unit)
-        uphill = (occam - occams) / _NUDGE - slopes @ errors / unit
-        uphill -= precision * (position - prior.centre)[free]
+        height, position = best[:2]
+        uphill, normal = _linearised(fit, prior, *best[1:])
         inside = np.where(uphill > 0, (position < prior.high)[free], (position > prior.low)[free])
-        normal, uphill = (slopes @ slopes.T + np.diag(precision))[inside][:, inside], uphill[inside]
+        normal, uphill = normal[inside][:, inside], uphill[inside]
         for _ in range(_MOST_TRIALS):
             damped = normal + damping * np.diag(normal.diagonal() + _LEAST_CURVATURE)
             move = np.linalg.solve(damped, uphill)
@@ -113,15 +125,23 @@ def _within(prior: Prior, position: np.ndarray) -> bool:
 
 
 def draws(
-    likelihood: Likelihood, prior: Prior, top: np.ndarray, sweeps: int, random: np.random.Generator
+    fit: Whitened, prior: Prior, top: np.ndarray, sweeps: int, random: np.random.Generator
 ) -> Iterator[np.ndarray]:
-    """Positions from the posterior, without end: Metropolis steps along each place in turn."""
-    posterior, free = prior.posterior(likelihood), prior.free
-    steps, position, height = 2.5 * widths(likelihood, prior, top, free), top, posterior(top)
+    """Positions from the posterior, without end: Metropolis steps of each place in turn.
+
+    A place that trades off against others, as a dead time does against a lag, also moves with them.
+    """
+    posterior, free = prior.posterior(fit.likelihood), prior.free
+    alone, axes = widths(fit.likelihood, prior, top, free), np.eye(len(top))[free]
+    normal = _linearised(fit, prior, top, *fit.innovations(top))[1]
+    covariance = np.linalg.pinv(normal, hermitian=True)
+    ridges = covariance.diagonal() * normal.diagonal() > 2
+    together = covariance[ridges] / np.sqrt(covariance.diagonal()[ridges, None])
+    steps = np.r_[2.5 * alone[:, None] * axes, 1.5 * together @ axes]
+    position, height = top, posterior(top)
     for done in itertools.count():
-        for place, step in [*zip(free, steps, strict=True)] * sweeps:
-            trial = position.copy()
-            trial[place] += step * random.normal()
+        for step in [*steps] * sweeps:
+            trial = position + step * random.normal()
             if _within(prior, trial) and (own := posterior(trial)) > height - random.exponential():
                 position, height = trial, own
         if done >= 2:  # the first are still near the top

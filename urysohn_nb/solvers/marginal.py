@@ -306,7 +306,7 @@ class Marginal:
 
     def draws(self, top: np.ndarray, count: int, random: np.random.Generator) -> list[Draw]:
         sweeps = 2 if self._design(top).size < SCANNED / 4 else 1  # as many as are quick
-        chain = draws(self.likelihood, self.prior, top, sweeps, random)
+        chain = draws(self, self.prior, top, sweeps, random)
         drawn = [self.draw(position, random) for position in islice(chain, count)]
         settled = self.measured & (self.known_for > self._plant(tuple(top[_SHARED:])).settled)
         errors, samples = self.spread * self.errors(top)[settled], max(int(settled.sum()), 1)
