@@ -223,3 +223,11 @@ def test_a_curve_of_the_summed_input_is_not_left_to_the_disturbance(seed):
     voltage = 3 + 0.8 * charge - 0.3 * np.exp(-5 * charge) + 0.03 * (current + lag(current, 0.93))
     model = quick(current, voltage + noise(3000, 0.002, seed)).model
     assert model.integrators == 1 and miss(model, current, voltage) < 0.005
+
+
+@slow
+@pytest.mark.parametrize("seed", [11, 12])
+def test_the_bend_of_a_valve_before_an_integrator_is_kept(seed):
+    x, y = made_up.level(np.random.default_rng(seed))
+    result = quick(x[:1260], y[:1260])
+    assert result.model.integrators == 1 and result.ranking.kind[0] != "linear"

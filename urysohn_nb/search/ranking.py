@@ -60,6 +60,7 @@ class Trial:
     def _squares(self) -> np.ndarray:
         """(n, outputs): of its innovations, or NaN. Each takes half of itself from the evidence."""
         errors, lengths = self.model.training_errors_.T, self.model._kept.lengths
+        errors = errors - np.ma.masked_invalid(errors).mean(axis=1).filled(0)[:, None]
         pairs = ((Disturbance.fitted(own, lengths, smooth=True), own) for own in errors)
         return np.column_stack([each.whiten(own, lengths) ** 2 for each, own in pairs])
 
