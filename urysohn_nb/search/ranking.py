@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 from urysohn_nb.core import checks
@@ -59,8 +60,8 @@ class Trial:
     @cached_property
     def _squares(self) -> np.ndarray:
         """(n, outputs): of its innovations, or NaN. Each takes half of itself from the evidence."""
-        errors, lengths = self.model.training_errors_.T, self.model._kept.lengths
-        errors = errors - np.ma.masked_invalid(errors).mean(axis=1).filled(0)[:, None]
+        table, lengths = pd.DataFrame(self.model.training_errors_), self.model._kept.lengths
+        errors = (table - table.mean()).to_numpy().T
         pairs = ((Disturbance.fitted(own, lengths, smooth=True), own) for own in errors)
         return np.column_stack([each.whiten(own, lengths) ** 2 for each, own in pairs])
 
