@@ -182,7 +182,7 @@ def _scanned(marginal: Marginal, position: np.ndarray) -> np.ndarray:
         now, far = delay_at(position[places[0]]), list(_delays_to_try(marginal, position, index))
         # A plant that rings fits nearly as well half a period late, so shorter ones are tried too.
         near = np.r_[now + np.array([-2, -1, 1, 2]), np.geomspace(1, now + 1, 8).round() - 1, far]
-        pairs = [(delay, position[places[2:]]) for delay in np.unique(near.clip(0))]
+        pairs: list[Any] = [(delay, position[places[2:]]) for delay in np.unique(near.clip(0))]
         pairs += product(far, marginal.response.trials(marginal.samples))
         trials = np.tile(position, (len(pairs) + 1, 1))
         trials[1:, places] = [(np.log(2 + d), position[places[1]], *own) for d, own in pairs]
