@@ -142,6 +142,9 @@ def cautions(account: Account) -> Iterator[str]:
     promised, source = [], "its training error suggests"
     if account.is_winner:
         promised = list(np.maximum(result.expected.rmse, result.expected.high / _FAR_WORSE))
+        if not result.one_step:  # a test starts from too few readings to place the disturbance
+            sizes = [each.variance**0.5 for each in result.model.disturbance_]
+            promised = list(np.maximum(promised, sizes))
         source = "the search promised"
         if result.ranking.kind[0] == "mean":
             yield "Nothing beats the mean of the output: the search found no model to explain it."
