@@ -64,6 +64,11 @@ def check_records(records: Records, setpoint: Any) -> None:
             f"x and y have {len(records)} samples, and identify needs {FEWEST_SAMPLES} to hold "
             "some out. Record more, or fit a ProcessModel or a small Urysohn by hand."
         )
+    if not records.readings.any():
+        raise ValueError(
+            "The gaps in x and y leave 0 complete rows. If they were logged at different times, "
+            "fill x's gaps first."
+        )
     if not records.x.shape[1] and (records.y.ndim > 1 or setpoint is not None):
         raise ValueError(
             "With x=None, y must be one series, with no setpoint. Identify each column alone."
