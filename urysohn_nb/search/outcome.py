@@ -14,7 +14,7 @@ from urysohn_nb.core.signals import ages
 from urysohn_nb.models.base import PLAUSIBLE_MODELS
 from urysohn_nb.models.per_output import PerOutput
 from urysohn_nb.search import space
-from urysohn_nb.search.ranking import Task, Trial, by_evidence, fitted
+from urysohn_nb.search.ranking import HeldOut, Task, Trial, by_evidence, fitted
 from urysohn_nb.search.refinement import Effort
 from urysohn_nb.search.rounds import Search
 from urysohn_nb.solvers.known import Known
@@ -65,8 +65,7 @@ class Searches:
         evidence = sum(trial.evidence for trial in winners)
         trial = Trial(model, evidence, self.overall.task.records.readings.sum())
         if all(each.held_out is not None for each in winners):
-            trial.held_out = np.hstack([each.held_out for each in winners])
-            trial.steady = np.hstack([each.steady for each in winners])
+            trial.held_out = HeldOut(*np.concatenate([each.held_out for each in winners], axis=2))
         self.overall.trials[trial.family] = trial
         return True
 
@@ -118,14 +117,14 @@ def _finished(search: Search, whole: Task, loss: str, refit: bool) -> Any:
 
 
 def expected(
-    model: Any, records: Records, held_out: np.ndarray | None, one_step: bool
+    model: Any, records: Records, held_out: HeldOut | None, one_step: bool
 ) -> pd.DataFrame:
     """For each output, the RMSE that a new record of the same kind should show, and its range.
 
     Each plausible model makes up such a record, with its own disturbance, for the model to run on.
     """
     variances = [[each.variance for each in model.disturbance_]]
-    squares: Any = variances if held_out is None else held_out
+    squares: Any = variances if held_out is None else held_out.squares
     if records.x.shape[1] and not one_step:
         usual, integrates = np.nanmedian(squares, axis=0), model.get_params().get("integrators")
         part = records if integrates else records.excerpt(_SIMULATED_SAMPLES)

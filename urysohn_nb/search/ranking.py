@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -46,6 +46,13 @@ class Task:
         return not self.records.x.shape[1] or self.known.stable is False
 
 
+class HeldOut(NamedTuple):
+    """Mean squares of the errors, each (stretches, outputs)."""
+
+    squares: np.ndarray
+    about_drift: np.ndarray  # as any slow state can follow a steady one
+
+
 @dataclass(eq=False)
 class Trial:
     """A fitted candidate; with None for a model, the mean. ``note`` says why it is ruled out."""
@@ -54,8 +61,7 @@ class Trial:
     evidence: float = -np.inf
     readings: int = 0
     note: str = ""
-    held_out: np.ndarray | None = None  # (stretches, outputs) mean squares
-    steady: Any = None  # the same about a steady drift, which any slow state can follow
+    held_out: HeldOut | None = None
 
     @cached_property
     def _squares(self) -> np.ndarray:
@@ -64,6 +70,12 @@ class Trial:
         errors = (table - table.mean()).to_numpy().T
         pairs = ((Disturbance.fitted(own, lengths, smooth=True), own) for own in errors)
         return np.column_stack([each.whiten(own, lengths) ** 2 for each, own in pairs])
+
+    @property
+    def misfits(self) -> np.ndarray:
+        """The share of each output's spread that its free run leaves."""
+        outputs = self.model._kept.outputs
+        return np.nanstd(self.model.training_errors_, axis=0) / np.nanstd(outputs, axis=0)
 
     def loses_to(self, other: "Trial") -> bool:
         """Whether the other's lead in evidence is decisive, and over its own standard error.
@@ -194,8 +206,8 @@ def checked(trial: Trial, task: Task, afresh: bool = False) -> Trial:
         parts = [s for f in held_out.folds(records) for s in held_out.tried(predict, records, f)]
     except ValueError as error:
         return replace(trial, note=f"Without a quarter of the record: {error}")
-    steady = held_out.mean_squares(parts, held_out.drift(parts))
-    return replace(trial, held_out=held_out.mean_squares(parts), steady=steady)
+    squares = (held_out.mean_squares(parts, drift) for drift in (0.0, held_out.drift(parts)))
+    return replace(trial, held_out=HeldOut(*squares))
 
 
 def by_evidence(trials: Iterable[Trial]) -> Trial | None:
@@ -210,8 +222,9 @@ def clearly_better(trial: Trial, than: Trial) -> bool:
     """Whether its held-out errors are far lower, by two standard errors, stretch by stretch."""
     if trial.held_out is None or than.held_out is None:
         return False
-    floor = np.nanmedian(than.steady, axis=0) / 10 + 1e-300  # a quiet stretch says little
-    gains = np.log((than.steady + floor) / (trial.steady + floor)) / 2
+    own, other = trial.held_out.about_drift, than.held_out.about_drift
+    floor = np.nanmedian(other, axis=0) / 10 + 1e-300  # a quiet stretch says little
+    gains = np.log((other + floor) / (own + floor)) / 2
     gains = gains[np.isfinite(gains).all(axis=1)].mean(axis=1) - np.log(_FAR_BETTER)
     return len(gains) > 2 and gains.mean() > 2 * gains.std(ddof=1) / np.sqrt(len(gains))
 

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from urysohn_nb.core.disturbance import CLEAN
 from urysohn_nb.search.ranking import Task, Trial, by_evidence, fitted
 
@@ -27,21 +25,15 @@ EFFORTS = {
 
 def refined(trial: Trial, task: Task, effort: Effort) -> Trial:
     """A clean fit takes the noise as white, so its changes are judged so too: by the free run."""
-    if not (
-        trial.setting("iterations") and trial.setting("disturbance") and _is_clean(trial, task)
-    ):
+    whitened = trial.setting("iterations") and trial.setting("disturbance")
+    # An integrator is never clean, as it adds up the least error.
+    if not whitened or trial.integrates or not trial.misfits.max() < CLEAN:
         return _climbed(trial, task, effort)
     best = fitted(trial.changed(disturbance=False), task, trial.model)
     if not best.note:
         best = _extrapolating(_climbed(best, task, effort), task)
         best = fitted(best.changed(disturbance=True), task, best.model)
     return trial if best.note else best
-
-
-def _is_clean(trial: Trial, task: Task) -> bool:
-    """An integrator never is, as it adds up the least error."""
-    left = np.nanstd(trial.model.training_errors_, axis=0) / np.nanstd(task.records.outputs, axis=0)
-    return not trial.integrates and bool((left < CLEAN).all())
 
 
 def _climbed(best: Trial, task: Task, effort: Effort) -> Trial:
@@ -71,6 +63,5 @@ def _extrapolating(best: Trial, task: Task) -> Trial:
     """
     if not best.setting("tables"):
         return best
-    anew = dict.fromkeys(("order", "tables", "levels"), "auto")
-    rival = fitted(best.changed(beyond="curve", random_state=0, **anew), task)
+    rival = fitted(best.changed(beyond="curve", random_state=0, **best.model._anew), task)
     return best if rival.note or rival.loses_to(best) else rival

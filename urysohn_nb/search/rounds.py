@@ -119,7 +119,7 @@ class Search:
         confirmed = [self.leader]
         while (winner := self.winner) not in confirmed:  # it may know the held-out rows by heart
             fresh = checked(winner, self.task, afresh=True)
-            winner.held_out, winner.steady, winner.note = fresh.held_out, fresh.steady, fresh.note
+            winner.held_out, winner.note = fresh.held_out, fresh.note
             confirmed.append(winner)
             self.tick()
 
@@ -128,7 +128,7 @@ class Search:
         waiting, notes = [trial for trial in trials if trial.held_out is None], {}
         results = self._run(checked, [(trial, self.task) for trial in waiting])
         for trial, result in zip(waiting, results, strict=True):
-            trial.held_out, trial.steady, notes[trial] = result.held_out, result.steady, result.note
+            trial.held_out, notes[trial] = result.held_out, result.note
         return notes
 
     def _run(self, job: Callable[..., Trial], arguments: list[tuple]) -> Iterable[Trial]:
@@ -171,13 +171,12 @@ class Search:
 
         One may also hide in a disturbance that is most of the output.
         """
-        known, leader, y = self.task.known, self.leader, self.task.records.outputs
+        known, leader = self.task.known, self.leader
         if known.integrators is not None or known.gain is not None:
             return False
         if not leader or any(map(self._is_slow, filter(None, (leader, self._best_with("lags"))))):
             return True
-        left = np.nanvar(leader.model.training_errors_, axis=0) / np.nanvar(y, axis=0)
-        return or_hide and bool(left.max() > 1 / 2)
+        return or_hide and bool(leader.misfits.max() ** 2 > 1 / 2)
 
     def _may_settle(self) -> bool:
         """An integrator that leads is set free, and left out. One of the two must then settle.

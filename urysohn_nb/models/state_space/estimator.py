@@ -308,8 +308,13 @@ class StateSpace(Descending, Model):
     def _choices(self) -> dict[str, Any]:
         return {"order": self.order_, "tables": len(self.dynamics_.system.tables)}
 
+    @property
+    def _anew(self) -> dict[str, Any]:
+        """The settings that grow it again from nothing."""
+        return {"order": "auto", "tables": "auto" if self.tables else 0, "levels": "auto"}
+
     def _neighbours(self, least_delay: np.ndarray) -> Iterator[tuple[dict[str, Any], bool]]:
-        anew = {"order": "auto", "tables": "auto" if self.tables else 0, "levels": "auto"}
+        anew = self._anew
         if self.tables and not self.integrators:  # one cubic piece is surer between few values
             yield {"levels": 4}, True
         sooner = np.maximum(self.dynamics_.delays // 2, least_delay)

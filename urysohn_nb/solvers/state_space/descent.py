@@ -115,7 +115,7 @@ class LoopProblem(Problem):
     def is_sound(self) -> bool:
         return stays_bounded(self.run)
 
-    @cached_property
+    @property
     def independent_rows(self) -> float:
         return self.run.independent_rows
 
