@@ -37,7 +37,6 @@ class Fit:
     """It serves other records too, if they are like those that it was made on."""
 
     top: Point  # the most probable
-    centre: Point  # of the posterior: the same, unless its disturbance is the model's own misfit
     kept: Point  # for the estimate: as simple as the record allows
     delays: np.ndarray
 
@@ -46,7 +45,7 @@ class Fit:
         draw = self.kept.on(records).draw(self.kept.position)
         if self.kept.structure.wandering == self.top.structure.wandering:
             return draw
-        disturbance = self.centre.on(records).draw(self.centre.position).disturbance
+        disturbance = self.top.on(records).draw(self.top.position).disturbance
         return replace(draw, disturbance=disturbance)
 
     @one_blas_thread()
@@ -57,7 +56,7 @@ class Fit:
 
     @one_blas_thread()
     def draws(self, records: Records, count: int, random: np.random.Generator) -> list[Draw]:
-        return self.centre.on(records, _FITTED).draws(self.centre.position, count, random)
+        return self.top.on(records, _FITTED).draws(self.top.position, count, random)
 
 
 @one_blas_thread()
@@ -65,11 +64,11 @@ def fit_hyperparameters(structure: Structure, records: Records) -> tuple[Fit, bo
     """And whether the work was stopped early."""
     marginal = _marginal(replace(structure, switched=False), records, SCANNED, 0.3)
     position = _first_guess(marginal)
-    top = centre = kept = _point(marginal, position)
+    top = kept = _point(marginal, position)
     with stoppable() as work, progress("Weighing the evidence") as report:
         for done in range(_MOST_ROUNDS):  # another scan may show a better hill
             report(done / _MOST_ROUNDS)
-            top = centre = kept = _point(marginal, _climbed(marginal, position))
+            top = kept = _point(marginal, _climbed(marginal, position))
             marginal.rescale(position := _scanned(marginal, top.position))
             if (position == top.position).all() and marginal.innovation > 0.8 * top.innovation:
                 break
@@ -79,11 +78,11 @@ def fit_hyperparameters(structure: Structure, records: Records) -> tuple[Fit, bo
             top = _point(marginal, position)
         if (wider := top.on(records, _FITTED)).rows > marginal.rows:
             marginal, position = wider, _climbed(wider, position)
-        top = centre = _point(marginal, _between_samples(marginal, _walked(marginal, position)))
+        top = _point(marginal, _between_samples(marginal, _walked(marginal, position)))
         kept = _point(marginal, _simplified(marginal, top.position))
         if not structure.controlled:  # where the free run favours the wrong model
-            centre, kept = _without_misfit(centre, kept, records)
-    return Fit(top, centre, kept, delay_at(kept.position[marginal.places[:, 0]])), work.stopped
+            kept = _without_misfit(kept, records)
+    return Fit(top, kept, delay_at(kept.position[marginal.places[:, 0]])), work.stopped
 
 
 def _marginal(structure: Structure, records: Records, values: int, innovation: float) -> Marginal:
@@ -131,28 +130,20 @@ def _switched_on(
     return (switched, _climbed(switched, other)) if lead > DECISIVE else (plain, position)
 
 
-def _without_misfit(centre: Point, kept: Point, records: Records) -> tuple[Point, Point]:
-    """A plainer disturbance is taken where the free run shows the first to be the model's misfit.
+def _without_misfit(kept: Point, records: Records) -> Point:
+    """The noise is taken as white where the free run shows the disturbance to be the model's misfit.
 
-    Any fit under white noise runs somewhat closer, as it follows a true disturbance too.
+    Any fit under white noise runs somewhat closer, as it follows a true disturbance too. With bends
+    or a table it can follow all of it, so this is for straight lags alone.
     """
-
-    def misfit(point: Point) -> float:
-        return point.on(records, _FITTED).misfit(point.position)
-
-    def under(**plainer: Any) -> Point:
-        other = replace(kept, structure=replace(kept.structure, **plainer)).on(records, _FITTED)
-        position = _climbed(other, _with_disturbance(other, kept.position))
-        return _point(other, _walked(other, position))
-
-    slow, quick = kept.position[:2]
-    if slow > quick and misfit(rough := under(smooth=False)) < min(misfit(kept), _NEAR):
-        centre = kept = rough
-    if max(slow, quick) > LEAST_STEP and kept.innovation < CLEAN:
-        white, before = under(wandering=False), misfit(kept)
-        if misfit(white) < min(np.clip(CLEAN, before / 2, before), _NEAR):
-            kept = white
-    return centre, kept
+    own = kept.on(records, _FITTED)
+    straight = own.response.few_columns and all(each.shape[1] == 1 for each in own.shapes)
+    if not (straight and kept.position[:2].max() > LEAST_STEP and kept.innovation < CLEAN):
+        return kept
+    white = replace(kept, structure=replace(kept.structure, wandering=False)).on(records, _FITTED)
+    position, before = _walked(white, _climbed(white, kept.position)), own.misfit(kept.position)
+    closer = white.misfit(position) < min(np.clip(CLEAN, before / 2, before), _NEAR)
+    return _point(white, position) if closer else kept
 
 
 def _delays_to_try(marginal: Marginal, position: np.ndarray, index: int) -> Iterator[float]:
@@ -192,10 +183,8 @@ def _scanned(marginal: Marginal, position: np.ndarray) -> np.ndarray:
 
 def _with_disturbance(marginal: Marginal, position: np.ndarray) -> np.ndarray:
     """With the disturbance that its errors show."""
-    errors = OutputErrors(
-        marginal.errors(position), marginal.weights, marginal.fresh, marginal.smooth
-    )
-    found = np.r_[errors.disturbance().position(marginal.smooth), position[START:]]
+    errors = OutputErrors(marginal.errors(position), marginal.weights, marginal.fresh, smooth=True)
+    found = np.r_[errors.disturbance().position(smooth=True), position[START:]]
     return found.clip(marginal.prior.low, marginal.prior.high)
 
 

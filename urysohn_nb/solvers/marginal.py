@@ -111,7 +111,6 @@ class Structure:
     known: Known
     controlled: bool
     switched: bool  # whether the inputs may have been stepped just as each record began
-    smooth: bool = True  # whether the disturbance may be
 
 
 def delay_at(place: Any) -> Any:
@@ -126,7 +125,6 @@ class Marginal:
     """
 
     def __init__(self, structure: Structure, records: Records, innovation: float) -> None:
-        self.smooth = structure.smooth
         self.structure, self.response, self.lengths = structure, structure.response, records.lengths
         unknown = np.isnan(records.x).any(axis=1)
         x = pd.DataFrame(records.x, dtype=float).ffill().bfill().to_numpy()
@@ -155,7 +153,7 @@ class Marginal:
         self._plant = lru_cache(2)(self._own_plant)
 
     def _prior(self) -> Prior:
-        noise = OutputErrors(self.y, self.weights, self.fresh, self.smooth).prior
+        noise = OutputErrors(self.y, self.weights, self.fresh, smooth=True).prior
         if not self.structure.wandering:
             noise = noise.fixing([0, 1, 2, 3], noise.low)
         priors = [noise, Prior.of(start_over_spread=(-2.5, 2.5, -10, 1.5))]
@@ -214,7 +212,7 @@ class Marginal:
 
     def _solved(self, position: np.ndarray) -> "_Solved":
         plant = self._plant(tuple(position[_SHARED:].tolist()))
-        disturbance = Disturbance.at(position, self.smooth)
+        disturbance = Disturbance.at(position, smooth=True)
         # The filter counts in units of the white noise, which may be far below an innovation.
         (slow, quick), (pole, variance, inflow) = disturbance.steps, plant.start
         unit = (1 + (slow * (1 - disturbance.poles[1])) ** 2 + quick**2) / self.innovation**2
@@ -301,15 +299,15 @@ class Marginal:
             own,
             self.centre + level - sum(a @ b for a, b in zip(means, own, strict=True)),
             rest[0] / self.samples if self.response.integrates else 0.0,
-            Disturbance.at(position, self.smooth).scaled(self.spread * deviation / solved.unit),
+            Disturbance.at(position, smooth=True).scaled(self.spread * deviation / solved.unit),
         )
 
     def draws(self, top: np.ndarray, count: int, random: np.random.Generator) -> list[Draw]:
         sweeps = 2 if self._design(top).size < SCANNED / 4 else 1  # as many as are quick
         chain = draws(self, self.prior, top, sweeps, random)
         drawn = [self.draw(position, random) for position in islice(chain, count)]
-        settled = self.measured & (self.known_for > self._plant(tuple(top[_SHARED:])).settled)
-        errors, samples = self.spread * self.errors(top)[settled], max(int(settled.sum()), 1)
+        settled = self.known_for > self._plant(tuple(top[_SHARED:])).settled
+        errors, samples = self.spread * self.errors(top)[settled & self.measured], settled.sum() + 1
         more = self.draw(top).disturbance.unexplained(errors, samples)
         return [replace(d, disturbance=d.disturbance.widened(more, samples)) for d in drawn]
 

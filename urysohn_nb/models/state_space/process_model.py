@@ -29,6 +29,7 @@ class Lags(Response):
     fixes well whether the plant rings or creeps. A lead follows, as a share of that time.
     """
 
+    slowest: float  # time constant, also of a swing's fading: anything slower is an integrator
     count: int
     lead: bool
     shared: bool
@@ -36,7 +37,7 @@ class Lags(Response):
     few_columns = True
 
     def prior(self, samples: int) -> Prior:
-        time = np.log(samples) / 2 - self.integrates, 2, -3, np.log(2 * samples)
+        time = np.log(samples) / 2 - self.integrates, 2, -3, np.log(self.slowest)
         damping = {"damping": (0, 1, -4.5, 2.5)} if self.count == 2 else {}
         return Prior.of(time=time, **damping, **{"lead": (0, 1, -10, 10)} if self.lead else {})
 
@@ -58,7 +59,8 @@ class Lags(Response):
             return np.array([-np.exp(-own[0])])
         time, damping = np.exp(own[:2])
         apart = np.sqrt(complex(damping**2 - 1))
-        return (1 + 2 * damping) / time * np.array([apart - damping, -apart - damping])
+        rates = (1 + 2 * damping) / time * np.array([apart - damping, -apart - damping])
+        return rates - max(rates[0].real + 1 / self.slowest, 0)
 
     def denominator(self, own: Any) -> np.ndarray:
         first, *second = np.exp(self._rates(own))
@@ -188,7 +190,7 @@ class ProcessModel(Exact, StateSpace):
         integrators = checks.whole(self.integrators, "integrators", 0, most=1)
         lead = checks.flag(self.lead, "lead")
         lags = checks.whole(self.lags, "lags", 1 + lead, " with a lead" * lead, 2)
-        return Lags(lags, lead, checks.flag(self.shared, "shared"), bool(integrators))
+        return Lags(2 * samples, lags, lead, checks.flag(self.shared, "shared"), bool(integrators))
 
     def _become(self, draw: Draw, records: Records, names: Names) -> None:
         structure.check_data(len(records), len(names.inputs), 1)
@@ -221,7 +223,8 @@ class ProcessModel(Exact, StateSpace):
 
     def _system(self, draw: Draw, signals: Standardised) -> System:
         """Each input has its lags' last outputs for states. Their next output is ``z``."""
-        response, curves = self._response(0), self._structure.curves
+        response: Any = self._structure.response
+        curves = self._structure.curves
         held, inputs, scale = int(response.integrates), len(curves), signals.scales[-1]
         order, bent = held + inputs * response.count, [c.grid.levels > 2 for c in curves]
         one = order + inputs
