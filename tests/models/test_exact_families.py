@@ -178,3 +178,44 @@ def test_a_plant_that_rings_is_not_fitted_half_a_period_late(lead):
     model = un.ProcessModel(2, lead=lead).fit(x, y)
     of_the_noise = -800 * np.log(0.05 * np.sqrt(2 * np.pi * np.e))
     assert model.delay_ < 2 and model._evidence(model._kept)[0] > of_the_noise - 100
+
+
+@pytest.mark.parametrize(
+    "model", [un.ProcessModel(), un.ProcessModel(2, 8), un.FadingUrysohn()], ids=repr
+)
+def test_unrelated_inputs_get_no_effect_but_their_gains_stay_uncertain(model):
+    x = np.c_[steps(800, 70, 7), X, steps(800, 40, 8), steps(800, 25, 9)]
+    table = un.control.describe(model.fit(x, lag(X, 0.9, 3) + ROOM / 2)).table
+    assert abs(table.gain.iloc[[0, 2, 3]]).max(skipna=False) < 1e-9
+    assert table.gain.iloc[1] == pytest.approx(1, abs=0.15)
+    assert (table.gain_high - table.gain_low).min() > 0.01
+
+
+def test_of_two_inputs_that_could_stand_in_for_each_other_neither_is_dropped():
+    x = np.c_[X, X + 0.02 * NEW]
+    model = un.ProcessModel().fit(x, lag(x.mean(axis=1), 0.9) + ROOM)
+    gains = un.control.describe(model).table.gain
+    assert gains.all() and gains.sum() == pytest.approx(1, abs=0.2)
+
+
+@pytest.mark.parametrize("model", [un.FadingUrysohn(), un.ProcessModel(2, 8)], ids=repr)
+def test_a_slight_wandering_on_a_smooth_plant_is_not_learned_by_heart(model):
+    def plant(x):
+        return lag(lag(lag(x, 0.88), 0.88), 0.88)
+
+    for seed in range(4):
+        x, room = steps(700, 55, seed), np.cumsum(noise(700, 0.005, seed))
+        fitted = model.fit(x, plant(x) + room + noise(700, 0.004, 9))
+        new = steps(1500, 55, 20).clip(x.min(), x.max())
+        assert np.std((fitted.predict(new) - plant(new))[100:]) < 0.07 * plant(new).std()
+
+
+@pytest.mark.filterwarnings("ignore:.*has gaps")
+def test_a_rare_output_is_not_given_a_larger_disturbance_than_a_frequent_one():
+    x = steps(900, 40)
+    for seed in range(4):
+        y = lag(x, 0.95) + np.cumsum(noise(900, 0.02, seed)) + noise(900, 0.02, 9)
+        rare = np.where(np.arange(900) % 15, np.nan, y)
+        models = (un.ProcessModel().fit(x, each).plausible_models_ for each in (y, rare))
+        often, seldom = (np.median([m.disturbance_[0].variance for m in own]) for own in models)
+        assert seldom < 1.5**2 * often

@@ -17,6 +17,7 @@ from urysohn_nb.solvers.marginal import SCANNED, START, Draw, Marginal, Structur
 _FITTED, _SOLVED = 300_000, 20_000_000  # values of the design, for hyperparameters and coefficients
 _MOST_ROUNDS = 6
 _PROMPT = 5  # samples: a turn that follows each step so closely is no coincidence
+_WORTH_A_CLIMB = 30  # a greater loss in the logarithm of the likelihood is not made up
 _NEAR = 0.1  # of the output's spread: a model that leaves more has not shown it all to be misfit
 
 
@@ -79,7 +80,8 @@ def fit_hyperparameters(structure: Structure, records: Records) -> tuple[Fit, bo
         if (wider := top.on(records, _FITTED)).rows > marginal.rows:
             marginal, position = wider, _climbed(wider, position)
         top = _point(marginal, _between_samples(marginal, _walked(marginal, position)))
-        kept = _point(marginal, _simplified(marginal, top.position))
+        marginal, position = _without_idle_inputs(marginal, top.position, records)
+        kept = _point(marginal, _simplified(marginal, position))
         if not structure.controlled:  # where the free run favours the wrong model
             kept = _without_misfit(kept, records)
     return Fit(top, kept, delay_at(kept.position[marginal.places[:, 0]])), work.stopped
@@ -128,6 +130,31 @@ def _switched_on(
     lead = switched.prior.posterior(switched.likelihood)(other)
     lead -= plain.prior.posterior(plain.likelihood)(position)
     return (switched, _climbed(switched, other)) if lead > DECISIVE else (plain, position)
+
+
+def _without_idle_inputs(
+    marginal: Marginal, top: np.ndarray, records: Records
+) -> tuple[Marginal, np.ndarray]:
+    """An unrelated input would follow some of the disturbance, and add that to every later run.
+
+    Those that the evidence is against go together, as two of them may stand in for each other.
+    """
+    inputs, likelihood = range(len(marginal.places)), marginal.likelihood(top)
+    if len(inputs) == 1 or marginal.structure.known.bounds_rises:
+        return marginal, top
+
+    def without(*idle: int) -> tuple[float, Marginal, np.ndarray]:
+        other = _marginal(replace(marginal.structure, idle=idle), records, _FITTED, innovation)
+        if other.likelihood(top) < likelihood - _WORTH_A_CLIMB:
+            return -np.inf, marginal, top
+        position, other.innovation = _climbed(other, top), innovation
+        return other.evidence(position) - evidence, other, position
+
+    evidence, innovation = marginal.evidence(top), marginal.innovation
+    idle = [index for index in inputs if without(index)[0] > 0]
+    if 0 < len(idle) < len(inputs) and (fewer := without(*idle))[0] > DECISIVE:
+        return fewer[1:]
+    return marginal, top
 
 
 def _without_misfit(kept: Point, records: Records) -> Point:

@@ -111,6 +111,7 @@ class Structure:
     known: Known
     controlled: bool
     switched: bool  # whether the inputs may have been stepped just as each record began
+    idle: tuple[int, ...] = ()  # inputs that have no effect
 
 
 def delay_at(place: Any) -> Any:
@@ -149,6 +150,9 @@ class Marginal:
         if self.response.shared:
             self.prior = self.prior.fixing(self.places[1:, 2:].ravel(), 0.0)
             self.places[1:, 2:] = self.places[0, 2:]
+        self.acting = np.array([i not in structure.idle for i in range(len(self.shapes))])
+        unused = np.setdiff1d(self.places, self.places[self.acting])
+        self.prior = self.prior.fixing(unused, self.prior.centre[unused])
         self._input = lru_cache(3 * len(self.shapes))(self._own_input)
         self._plant = lru_cache(2)(self._own_plant)
 
@@ -165,7 +169,8 @@ class Marginal:
 
     def _own_input(self, index: int, place: float, own: tuple) -> "_Input":
         response, curve, delay = self.response, self.structure.curves[index], delay_at(place)
-        columns = response.columns(self.shapes[index], self.lengths, delay, own)
+        acts = self.acting[index]
+        columns = response.columns(acts * self.shapes[index], self.lengths, delay, own)
         means = self.measured @ columns / self.rows
         columns -= means
         shape, gains, shares = response.terms(curve.cells.shape[1], delay, own)
@@ -176,7 +181,7 @@ class Marginal:
         if self.structure.switched:
             step = np.eye(self.samples + 1, 1)  # it had stood at 1, and is 0 from the first row on
             left = response.columns(step, np.array([len(step)]), delay, own)[1:]
-            switch = left[self.ages] / max(abs(left).max(), 1)
+            switch = acts * left[self.ages] / max(abs(left).max(), 1)
         rises = curve.rises[:, shape] * gains
         return _Input(columns, means, size, shape > 0, rises, switch, response.settling(own))
 
@@ -199,11 +204,11 @@ class Marginal:
         pairs = zip(inputs, bends, strict=True)
         size = np.concatenate([each.size * np.exp(bend * each.bent) for each, bend in pairs])
         size = np.r_[size, [_LEVEL_SPREAD] * (design.shape[1] - 1 - len(size))]
-        slow, quick, share = map(max, zip(*(each.settling for each in inputs), strict=True))
+        slow, quick, share = np.array([each.settling for each in inputs])[self.acting].max(axis=0)
         if not self.structure.wandering:  # or the start would stand in for a wandering
             quick = 1e-3
         # Input from before the record arrives during the delay, and then fades through the lags.
-        delay = float(delay_at(position[self.places[:, 0]].max()))
+        delay = float(delay_at(position[self.places[self.acting, 0]].max()))
         waited = np.arange(min(delay + 20 * quick + 2, self.samples + 1)) + 1 - delay
         inflow = np.where(waited < 0, 1.0, np.exp(-2 * waited.clip(0) / quick) * -np.expm1(-quick))
         inflow *= 2 * share**2 / (2 + (quick if self.response.integrates else slow))
@@ -296,7 +301,7 @@ class Marginal:
         return Draw(
             delay_at(position[self.places[:, 0]]),
             list(position[self.places[:, 2:]]),
-            own,
+            [values * acts for values, acts in zip(own, self.acting, strict=True)],
             self.centre + level - sum(a @ b for a, b in zip(means, own, strict=True)),
             rest[0] / self.samples if self.response.integrates else 0.0,
             Disturbance.at(position, smooth=True).scaled(self.spread * deviation / solved.unit),

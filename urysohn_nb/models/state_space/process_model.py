@@ -222,16 +222,18 @@ class ProcessModel(Exact, StateSpace):
         self._adopt(run.tidied(), signals, draw.delays.astype(np.int64), names, settles=True)
 
     def _system(self, draw: Draw, signals: Standardised) -> System:
-        """Each input has its lags' last outputs for states. Their next output is ``z``."""
+        """Each input that acts has its lags' last outputs for states. The next is ``z``."""
         response: Any = self._structure.response
         curves = self._structure.curves
         held, inputs, scale = int(response.integrates), len(curves), signals.scales[-1]
-        order, bent = held + inputs * response.count, [c.grid.levels > 2 for c in curves]
+        acting = [index for index in range(inputs) if draw.coefficients[index].any()]
+        order = held + len(acting) * response.count
+        bent = {index: curves[index].grid.levels > 2 for index in acting}
         one = order + inputs
         tables: list[Any] = []
-        matrix = np.zeros((order + 1, one + 1 + sum(bent)))
-        for index, curve in enumerate(curves):
-            first, grid = held + index * response.count, curve.grid
+        matrix = np.zeros((order + 1, one + 1 + sum(bent.values())))
+        for first, index in zip(range(held, order, response.count), acting, strict=True):
+            curve, grid = curves[index], curves[index].grid
             place = np.zeros(one + 1)  # of the input on its grid, from -1 to 1
             place[[order + index, one]] = (
                 signals.scales[index],
