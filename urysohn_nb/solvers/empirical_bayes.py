@@ -158,7 +158,7 @@ def _without_idle_inputs(
 
 
 def _without_misfit(kept: Point, records: Records) -> Point:
-    """The noise is taken as white where the free run shows the disturbance to be the model's misfit.
+    """The noise is taken as white where the free run shows the disturbance to be misfit.
 
     Any fit under white noise runs somewhat closer, as it follows a true disturbance too. With bends
     or a table it can follow all of it, so this is for straight lags alone.
