@@ -16,6 +16,7 @@ from urysohn_nb.core.signals import ages
 # Of an output's spread. A disturbance this small cannot bend the plant, and is mostly misfit, whose
 # quickest part a whitened fit would spend its coefficients on.
 CLEAN = 0.03
+_FEWEST_CLEAN = 1800  # readings: of fewer, a rich model can learn a true wandering by heart
 LEAST_STEP = -12  # the logarithm of a wandering's step over the noise, where there is none
 _FITTED_SAMPLES = 20_000  # with a measurement; more would hardly sharpen four numbers
 
@@ -151,6 +152,11 @@ class Disturbance:
         drive = lfilter([1], [1, -slow], np.r_[first[0], steps[0]])
         seen = lfilter([1], [1, -quick], np.r_[first[1], (1 - quick) * drive[:-1] + steps[1]])
         return seen + self.noise * generator.normal(size=samples)
+
+
+def is_clean(misfits: np.ndarray, readings: int) -> bool:
+    """Whether a free run that leaves these shares of the outputs' spreads shows no disturbance."""
+    return bool(misfits.max() < CLEAN and readings >= _FEWEST_CLEAN)
 
 
 def disturbance_prior(samples: int, steady_levels: bool) -> Prior:

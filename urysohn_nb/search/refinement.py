@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from urysohn_nb.core.disturbance import CLEAN
+from urysohn_nb.core.disturbance import is_clean
 from urysohn_nb.search.ranking import Task, Trial, by_evidence, fitted
 
+_LUCK_OF_GROWTH = 0.02  # evidence for each reading, by which two seeds' models often differ
 _FRESH_FIT = 4  # times the work of going on from a like model
 
 
@@ -27,7 +28,7 @@ def refined(trial: Trial, task: Task, effort: Effort) -> Trial:
     """A clean fit takes the noise as white, so its changes are judged so too: by the free run."""
     whitened = trial.setting("iterations") and trial.setting("disturbance")
     # An integrator is never clean, as it adds up the least error.
-    if not whitened or trial.integrates or not trial.misfits.max() < CLEAN:
+    if not whitened or trial.integrates or not is_clean(trial.misfits, trial.readings):
         return _climbed(trial, task, effort)
     best = fitted(trial.changed(disturbance=False), task, trial.model)
     if not best.note:
@@ -64,4 +65,4 @@ def _extrapolating(best: Trial, task: Task) -> Trial:
     if not best.setting("tables"):
         return best
     rival = fitted(best.changed(beyond="curve", random_state=0, **best.model._anew), task)
-    return best if rival.note or rival.loses_to(best) else rival
+    return rival if rival.evidence > best.evidence - _LUCK_OF_GROWTH * best.readings else best

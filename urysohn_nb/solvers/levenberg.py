@@ -6,7 +6,7 @@ from typing import Generic, Self, TypeVar
 
 import numpy as np
 
-from urysohn_nb.core.disturbance import CLEAN, Disturbance, OutputErrors
+from urysohn_nb.core.disturbance import Disturbance, OutputErrors, is_clean
 from urysohn_nb.core.records import Records
 from urysohn_nb.solvers.smoothing import Penalised
 
@@ -82,7 +82,7 @@ class Problem(ABC):
 
     @property
     def is_clean(self) -> bool:
-        return bool(self.misfits.max() < CLEAN**2)
+        return is_clean(np.sqrt(self.misfits), self.rows)
 
     def fitted_disturbances(self, smooth: bool = False) -> tuple[Disturbance, ...]:
         own = self.residuals(smooth)

@@ -125,6 +125,10 @@ def _with_play(system: System, source: np.ndarray, width: float) -> System:
     return larger.with_table(LoopTable(direction, _DEAD_ZONE, 2, smoothing=1e-8), column)
 
 
+def is_play(table: LoopTable) -> bool:
+    return table.order == 2 and len(table.cells) == len(_DEAD_ZONE)
+
+
 def plays(run: FreeRun) -> Iterator[Addition]:
     """Play of a few widths, behind each input and each output."""
     system = run.system

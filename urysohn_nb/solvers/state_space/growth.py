@@ -282,10 +282,11 @@ def _evidence(run: FreeRun, wandering: bool) -> float:
 def _standing(independent_rows: float, descent: LoopDescent) -> float:
     """The logarithm of the error, with a price on each parameter and a further one on each state.
 
-    A new state gains sooner than a new table, but often less in the end.
+    A new state gains sooner than a new table, but often less in the end. That of play is a table's.
     """
-    problem = descent.problem
-    price = 2 * problem.size / independent_rows + _STATE_PRICE * problem.run.system.order
+    problem, system = descent.problem, descent.problem.run.system
+    states = system.order - sum(map(additions.is_play, system.tables))
+    price = 2 * problem.size / independent_rows + _STATE_PRICE * states
     return float(np.log(problem.mean_square + 1e-30)) + price
 
 
