@@ -15,6 +15,7 @@ from urysohn_nb.core.threads import one_blas_thread
 from urysohn_nb.solvers.marginal import SCANNED, START, Draw, Marginal, Structure, delay_at
 
 _FITTED, _SOLVED = 300_000, 20_000_000  # values of the design, for hyperparameters and coefficients
+_FILTER_COLUMNS = 15  # that take as long as the filters of the disturbance and the response
 _MOST_ROUNDS = 6
 _PROMPT = 5  # samples: a turn that follows each step so closely is no coincidence
 _WORTH_A_CLIMB = 30  # a greater loss in the logarithm of the likelihood is not made up
@@ -91,7 +92,8 @@ def _marginal(structure: Structure, records: Records, values: int, innovation: f
     """On as much of the records as makes a design matrix of about so many values."""
     own, terms = structure.response.prior(len(records)).centre, structure.response.terms
     columns = sum(len(terms(curve.cells.shape[1], 0, own)[0]) for curve in structure.curves)
-    return Marginal(structure, records.excerpt(max(values // (columns + 2), 2000)), innovation)
+    samples = max(values // max(columns + 2, _FILTER_COLUMNS), 2000)
+    return Marginal(structure, records.excerpt(samples), innovation)
 
 
 def _point(marginal: Marginal, position: np.ndarray) -> Point:
