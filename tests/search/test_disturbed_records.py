@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 import urysohn_nb as un
-from benchmarks import disturbed, disturbed_plants
-from tests.search.plants import lag, noise, quick, steps
+from benchmarks import disturbed, disturbed_plants, made_up
+from tests.search.plants import lag, miss, noise, quick, steps
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*outside the trained range")
 
@@ -125,3 +126,56 @@ def test_sudden_upsets_are_not_learned_as_bends():
         upsets = lag((random.random(800) < 0.01) * random.exponential(10, 800), 0.95)
         result = quick(x, lag(x, 0.93, 4) + upsets + noise(800, 0.01, seed))
         assert result.ranking.kind[0] == "linear"
+
+
+@pytest.mark.parametrize("period", [8.6, 144], ids=["hum", "day and night"])
+def test_a_steady_cycle_is_not_learned_as_a_plant_that_rings_for_ever(period, tmp_path):
+    x, cycle = steps(1400, 30), 0.3 * np.sin(2 * np.pi * np.arange(1400) / period + 1)
+    y = 2 * lag(x, 0.93, 4) + cycle + noise(1400, 0.02)
+    result = quick(x[:700], y[:700])
+    (finding,) = result.findings
+    assert finding.settings == {"periods": [pytest.approx(period, rel=0.01)]}
+    result.model.save(tmp_path / "model.npz")
+    model = un.load(tmp_path / "model.npz")
+    low, high = un.control.describe(model).table[["gain_low", "gain_high"]].iloc[0]
+    assert 1.95 < low < high < 2.05
+    band = model.predict_interval(x[650:], y[650:700])
+    assert np.mean((band.lower < y[650:]) & (y[650:] < band.upper)) > 0.75
+    assert result.expected.rmse.item() == pytest.approx(cycle.std(), rel=0.35)
+
+
+@pytest.mark.slow
+def test_a_cycle_in_one_of_two_outputs_is_taken_out():
+    x, cycle = steps(600, 20), 0.3 * np.sin(np.arange(600) / 9)
+    y = np.c_[lag(x, 0.9) + cycle + noise(600, 0.02), lag(x, 0.6) + noise(600, 0.02, 2)]
+    result = quick(x, y)
+    assert un.control.describe(result.model).table.gain.tolist() == pytest.approx([1, 1], abs=0.03)
+    assert result.expected.rmse.tolist() == pytest.approx([cycle.std(), 0.02], rel=0.35)
+
+
+@pytest.mark.parametrize("fading", [0.9995, 0.999, 0.99])
+def test_a_plant_that_hardly_stops_ringing_has_no_cycle_of_its_own(fading):
+    x = steps(900, 13)
+    y = lfilter([0, 0.09], [1, -2 * fading * np.cos(0.3), fading**2], x)[400:]
+    result = quick(x[400:], y + noise(500, 0.02))
+    assert "cycle" not in kinds(result)
+    assert miss(result.model, x[400:], y) < 0.05 * y.std()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [5, 8])
+def test_a_double_integrator_is_not_a_swing_that_is_longer_than_the_record(seed):
+    x, y = made_up.ball(np.random.default_rng(seed))
+    assert quick(x[:700], y[:700]).model.integrators == 1
+
+
+@pytest.mark.slow
+def test_a_rich_model_does_not_take_a_slight_wandering_for_its_own_misfit():
+    def plant(x):
+        return lag(lag(lag(x, 0.85), 0.85), 0.85)
+
+    for seed in range(4):
+        x, room = steps(600, 45, seed), np.cumsum(noise(600, 0.003, seed))
+        model = un.StateSpace(disturbance=True).fit(x, plant(x) + room + noise(600, 0.003, 9))
+        new = steps(1500, 45, 20).clip(x.min(), x.max())
+        assert np.std((model.predict(new) - plant(new))[100:]) < 0.02 * plant(new).std()

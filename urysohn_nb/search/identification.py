@@ -16,7 +16,7 @@ from urysohn_nb.core.times import warn_time_index
 from urysohn_nb.logs.diagnosis import diagnose
 from urysohn_nb.logs.finding import Finding
 from urysohn_nb.logs.reading import Log
-from urysohn_nb.search import arguments, verdict
+from urysohn_nb.search import arguments, cycles, verdict
 from urysohn_nb.search.outcome import Searches, expected
 from urysohn_nb.search.refinement import EFFORTS
 from urysohn_nb.search.result import Identification
@@ -126,6 +126,8 @@ def identify(
         model = None
         with stoppable() as work:
             searches.run()
+            if len(periods := searches.cycle_periods()) and (again := searches.without_cycles()):
+                searches, findings = again, [*findings, cycles.finding(periods, names.sample_time)]
             if (lead := searches.disagreement()) > 2 * DECISIVE:
                 findings.append(_disagreement(facts, lead))
             model = searches.overall.winner and searches.model(loss, refit=True)
@@ -141,6 +143,8 @@ def identify(
         model = model or searches.model(loss, refit=False)
         overall.hold_out([overall.mean, winner])
         winner.model = model
+        if any(finding.kind == "cycle" for finding in findings):
+            cycles.allow_for_cycles(model, task.records)
         model.rename(names)
         table = verdict.ranking(overall, winner, validation)
         errors = expected(model, records, winner.held_out, one_step)

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from urysohn_nb.core.checks import Divergence
 from urysohn_nb.core.hyperparameters import DECISIVE
 from urysohn_nb.core.progress import checkpoint
 from urysohn_nb.core.records import Records
 from urysohn_nb.core.signals import ages
 from urysohn_nb.models.base import PLAUSIBLE_MODELS
 from urysohn_nb.models.per_output import PerOutput
-from urysohn_nb.search import space
+from urysohn_nb.search import cycles, space
 from urysohn_nb.search.ranking import HeldOut, Task, Trial, by_evidence, fitted
 from urysohn_nb.search.refinement import Effort
 from urysohn_nb.search.rounds import Search
@@ -31,6 +32,7 @@ class Searches:
         self, whole: Task, effort: Effort, n_jobs: int | None, tick: Callable[[], None]
     ) -> None:
         self.whole, part = whole, whole.records.excerpt(effort.samples)
+        self._settings = effort, n_jobs, tick
         outputs = range(part.outputs.shape[1])
         effort = replace(effort, moves=effort.moves // len(outputs))
         self.each = [
@@ -68,6 +70,23 @@ class Searches:
             trial.held_out = HeldOut(*np.concatenate([each.held_out for each in winners], axis=2))
         self.overall.trials[trial.family] = trial
         return True
+
+    def cycle_periods(self) -> np.ndarray:
+        """Of the winner's swings that do not fade."""
+        winner = self.overall.winner
+        if winner is None or self.whole.one_step or self.one_step:
+            return np.empty(0)
+        return cycles.cycle_periods(winner.model, self.whole.records)
+
+    def without_cycles(self) -> "Searches | None":
+        """All over again without those swings. None if they are still there, as a plant's are."""
+        try:
+            records = cycles.without_cycles(self.overall.winner.model, self.whole.records)
+        except Divergence:  # on rows that the search did not see
+            return None
+        again = Searches(replace(self.whole, records=records), *self._settings)
+        again.run()
+        return again if again.overall.winner and not len(again.cycle_periods()) else None
 
     def disagreement(self) -> float:
         """By how much evidence a model that ignores what is known beats the best that obeys it."""
