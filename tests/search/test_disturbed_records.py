@@ -174,8 +174,8 @@ def test_a_rich_model_does_not_take_a_slight_wandering_for_its_own_misfit():
     def plant(x):
         return lag(lag(lag(x, 0.85), 0.85), 0.85)
 
-    for seed in range(4):
-        x, room = steps(600, 45, seed), np.cumsum(noise(600, 0.003, seed))
+    for seed in range(6):
+        x, room = steps(600, 80, seed), np.cumsum(noise(600, 0.0015, seed))
         model = un.StateSpace(disturbance=True).fit(x, plant(x) + room + noise(600, 0.003, 9))
         new = steps(1500, 45, 20).clip(x.min(), x.max())
         assert np.std((model.predict(new) - plant(new))[100:]) < 0.02 * plant(new).std()

@@ -72,7 +72,7 @@ class Trial:
         return np.column_stack([each.whiten(own, lengths) ** 2 for each, own in pairs])
 
     @property
-    def misfits(self) -> np.ndarray:
+    def relative_errors(self) -> np.ndarray:
         """The share of each output's spread that its free run leaves."""
         outputs = self.model._kept.outputs
         return np.nanstd(self.model.training_errors_, axis=0) / np.nanstd(outputs, axis=0)
@@ -119,6 +119,10 @@ class Trial:
     @property
     def integrates(self) -> bool:
         return bool(self.setting("integrators"))
+
+    def is_slower(self, share: float) -> bool:
+        """Whether its time constant is over this share of the longest record."""
+        return bool(self.model._time_constant > share * self.model._kept.lengths.max())
 
     @property
     def one_step(self) -> bool:
@@ -215,6 +219,8 @@ def by_evidence(trials: Iterable[Trial]) -> Trial | None:
     sound = [trial for trial in trials if not trial.note and trial.model is not None]
     best: Any = max(sound, key=lambda trial: trial.evidence, default=None)
     equals = [trial for trial in sound if not trial.loses_to(best)]
+    if best and best.integrates:  # a lag that outlasts the record is no simpler
+        equals = [trial for trial in equals if trial.integrates or not trial.is_slower(1)]
     return min(equals, key=lambda t: (t.integrates, t.size, -t.evidence), default=None)
 
 

@@ -28,7 +28,7 @@ def refined(trial: Trial, task: Task, effort: Effort) -> Trial:
     """A clean fit takes the noise as white, so its changes are judged so too: by the free run."""
     whitened = trial.setting("iterations") and trial.setting("disturbance")
     # An integrator is never clean, as it adds up the least error.
-    if not whitened or trial.integrates or not is_clean(trial.misfits, trial.readings):
+    if not whitened or trial.integrates or not is_clean(trial.relative_errors, trial.readings):
         return _climbed(trial, task, effort)
     best = fitted(trial.changed(disturbance=False), task, trial.model)
     if not best.note:

@@ -16,7 +16,7 @@ from urysohn_nb.search.refinement import Effort, refined
 
 _READINGS_A_CELL = 6  # that a plain table needs, as it has no prior to speak of
 _SHORT_TABLE = 48  # cells: where a process model leads, only a quick response can beat it
-_SLOW = 10  # a time constant of over this part of the record may be an integrator's
+_SLOW = 0.1  # a time constant of over this share of the record may be an integrator's
 _WITHIN_REACH = 0.5  # evidence for each reading, or 1.6 times the error: refining may make that up
 _UNSTABLE_GROWTH = 3.0  # of a nudge: an integrator keeps it, and an estimate of one not much more
 
@@ -163,8 +163,7 @@ class Search:
 
     def _is_slow(self, trial: Trial) -> bool:
         """Whether it hardly settles within the record."""
-        longest = self.task.records.lengths.max()
-        return trial.integrates or bool(trial.model._time_constant > longest / _SLOW)
+        return trial.integrates or trial.is_slower(_SLOW)
 
     def _may_integrate(self, or_hide: bool = False) -> bool:
         """Whether the best models are slow, and nothing that is known rules an integrator out.
@@ -176,7 +175,7 @@ class Search:
             return False
         if not leader or any(map(self._is_slow, filter(None, (leader, self._best_with("lags"))))):
             return True
-        return or_hide and bool(leader.misfits.max() ** 2 > 1 / 2)
+        return or_hide and bool(leader.relative_errors.max() ** 2 > 1 / 2)
 
     def _may_settle(self) -> bool:
         """An integrator that leads is set free, and left out. One of the two must then settle.

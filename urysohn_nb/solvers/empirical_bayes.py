@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import product
 from typing import Any
 
@@ -145,6 +146,7 @@ def _without_idle_inputs(
     if len(inputs) == 1 or marginal.structure.known.bounds_rises:
         return marginal, top
 
+    @cache
     def without(*idle: int) -> tuple[float, Marginal, np.ndarray]:
         other = _marginal(replace(marginal.structure, idle=idle), records, _FITTED, innovation)
         if other.likelihood(top) < likelihood - _WORTH_A_CLIMB:
