@@ -58,8 +58,9 @@ def finding(periods: np.ndarray, sample_time: float | None) -> Finding:
     listed = " and every ".join(time_in_words(period, sample_time) for period in periods)
     return Finding(
         "cycle",
-        f"The output swings by itself, every {listed}. That is no part of the plant: the fits and "
-        "the ranking are without it, and the bands allow for it.",
-        "To predict it as well, give its sine and cosine, or its cause, as further inputs.",
+        f"The output has a steady swing, every {listed}, that no model explains by the input. The "
+        "fits and the ranking are without it, and the bands allow for it.",
+        "To predict it too, give its cause, or its sine and cosine, as further inputs. If the "
+        "input repeats in step with it, it may be a harmonic: record random steps instead.",
         {"periods": periods.tolist()},
     )
