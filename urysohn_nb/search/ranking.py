@@ -82,7 +82,7 @@ class Trial:
 
         A few upsets, which a rich model can match by chance, make that error large.
         """
-        lead = other.evidence - self.evidence
+        lead = float(other.evidence) - float(self.evidence)  # NumPy would warn if both are -inf
         # No model is exact, so on a long record any trifle would be decisive.
         if not lead > DECISIVE * max(self.readings / _TRUSTED_READINGS, 1):
             return False
