@@ -7,6 +7,7 @@ from scipy.signal import lfilter
 from scipy.stats import multivariate_normal
 
 import urysohn_nb as un
+from benchmarks import disturbed_plants
 from tests.plain import rms
 from tests.search.plants import heater, lag, noise, steps
 from urysohn_nb.core import checks
@@ -196,6 +197,8 @@ def test_of_two_inputs_that_could_stand_in_for_each_other_neither_is_dropped():
     model = un.ProcessModel().fit(x, lag(x.mean(axis=1), 0.9) + ROOM)
     gains = un.control.describe(model).table.gain
     assert gains.all() and gains.sum() == pytest.approx(1, abs=0.2)
+    case = disturbed_plants.draw(7791)  # by chance, the evidence is against its first input
+    assert un.control.describe(un.ProcessModel().fit(case.x, case.y)).table.gain.iloc[0] > 0
 
 
 @pytest.mark.parametrize("model", [un.FadingUrysohn(), un.ProcessModel(2, 8)], ids=repr)

@@ -140,7 +140,8 @@ def _without_idle_inputs(
 ) -> tuple[Marginal, np.ndarray]:
     """An unrelated input would follow some of the disturbance, and add that to every later run.
 
-    Those that the evidence is against go together, as two of them may stand in for each other.
+    Those that the evidence is against go together. One that mostly moves with the others stays,
+    as they could stand in for it whatever its effect.
     """
     inputs, likelihood = range(len(marginal.places)), marginal.likelihood(top)
     if len(inputs) == 1 or marginal.structure.known.bounds_rises:
@@ -155,7 +156,9 @@ def _without_idle_inputs(
         return other.evidence(position) - evidence, other, position
 
     evidence, innovation = marginal.evidence(top), marginal.innovation
-    idle = [index for index in inputs if without(index)[0] > 0]
+    lines = np.corrcoef([shapes[:, 0] for shapes in marginal.shapes])
+    own_shares = 1 / np.linalg.inv(lines + 1e-9 * np.eye(len(lines))).diagonal()  # of its variance
+    idle = [index for index in inputs if own_shares[index] > 1 / 2 and without(index)[0] > 0]
     if 0 < len(idle) < len(inputs) and (fewer := without(*idle))[0] > DECISIVE:
         return fewer[1:]
     return marginal, top
