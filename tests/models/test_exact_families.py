@@ -222,3 +222,12 @@ def test_a_rare_output_is_not_given_a_larger_disturbance_than_a_frequent_one():
         models = (un.ProcessModel().fit(x, each).plausible_models_ for each in (y, rare))
         often, seldom = (np.median([m.disturbance_[0].variance for m in own]) for own in models)
         assert seldom < 1.5**2 * often
+
+
+def test_readings_of_an_input_from_before_the_record_do_not_set_a_drift_going():
+    x = steps(400, 1)
+    y = np.roll(x + x**2, 2) + noise(400, 0.01) + np.linspace(0, 1, 400) ** 2 / 10
+    model = un.ProcessModel(levels=8).fit(x, y)
+    for first in range(20, 300, 40):
+        part = slice(first, first + 100)
+        assert un.analysis.compare(model, x[part], y[part]).rmse < 0.05

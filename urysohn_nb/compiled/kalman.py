@@ -87,7 +87,9 @@ def _correct(
             moves[c] = 0.0
     for j in range(outputs):
         rows[j, size + hidden + j] = noise[j]
-        length = 0.0 if np.isnan(errors[j]) else _take_out(rows, j, shares)
+        # At the start a surprise is the unknown input's doing, and would set a drift going.
+        misled = state[-1] > 0 and errors[j] ** 2 > SURPRISE * _product(rows, j, j)
+        length = 0.0 if misled or np.isnan(errors[j]) else _take_out(rows, j, shares)
         if length > 0:
             error = errors[j] / length
             surprise = max(surprise, error * error)

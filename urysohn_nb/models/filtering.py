@@ -141,6 +141,8 @@ static void $_advance($_state *s, const double *x, const double *measured, doubl
     }
     for (long j = 0; j < {{ outputs }}; j++) {
         rows[j][{{ size + hidden }} + j] = $_noise[j];
+        double most = {{ surprise }} * $_product(rows[j], rows[j]);
+        if (s->starting > 0 && errors[j] * errors[j] > most) continue;
         double length = errors[j] == errors[j] ? $_take_out(rows, j, shares) : 0.0;
         if (!(length > 0.0)) continue;
         double error = errors[j] / length;
