@@ -143,7 +143,7 @@ def _without_idle_inputs(
     Those that the evidence is against go together. One that mostly moves with the others stays,
     as they could stand in for it whatever its effect.
     """
-    inputs, likelihood = range(len(marginal.places)), marginal.likelihood(top)
+    inputs = range(len(marginal.places))
     if len(inputs) == 1 or marginal.structure.known.bounds_rises:
         return marginal, top
 
@@ -155,7 +155,8 @@ def _without_idle_inputs(
         position, other.innovation = _climbed(other, top), innovation
         return other.evidence(position) - evidence, other, position
 
-    evidence, innovation = marginal.evidence(top), marginal.innovation
+    likelihood, evidence = marginal.likelihood(top), marginal.evidence(top)
+    innovation = marginal.innovation
     lines = np.corrcoef([shapes[:, 0] for shapes in marginal.shapes])
     own_shares = 1 / np.linalg.inv(lines + 1e-9 * np.eye(len(lines))).diagonal()  # of its variance
     idle = [index for index in inputs if own_shares[index] > 1 / 2 and without(index)[0] > 0]
@@ -170,12 +171,13 @@ def _without_misfit(kept: Point, records: Records) -> Point:
     Any fit under white noise runs somewhat closer, as it follows a true disturbance too. With bends
     or a table it can follow all of it, so this is for straight lags alone.
     """
-    own = kept.on(records, _FITTED)
-    straight = own.response.few_columns and all(each.shape[1] == 1 for each in own.shapes)
+    structure = kept.structure
+    straight = structure.response.few_columns and all(c.grid.levels == 2 for c in structure.curves)
     if not (straight and kept.position[:2].max() > LEAST_STEP and kept.innovation < CLEAN):
         return kept
-    white = replace(kept, structure=replace(kept.structure, wandering=False)).on(records, _FITTED)
-    position, before = _walked(white, _climbed(white, kept.position)), own.misfit(kept.position)
+    white = replace(kept, structure=replace(structure, wandering=False)).on(records, _FITTED)
+    position = _walked(white, _climbed(white, kept.position))
+    before = kept.on(records, _FITTED).misfit(kept.position)
     closer = white.misfit(position) < min(np.clip(CLEAN, before / 2, before), _NEAR)
     return _point(white, position) if closer else kept
 
