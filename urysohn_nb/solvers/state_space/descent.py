@@ -90,8 +90,16 @@ class LoopProblem(Problem):
 
     @property
     def vague(self) -> np.ndarray:  # type: ignore[override]
-        """Every signal has a variance of about 1, and so has every parameter beforehand."""
-        return self._linear[2] ** -2
+        """Every signal has a variance of about 1, so a parameter is as large as what it feeds.
+
+        That is a state's change in one sample, which is small in a plant that is sampled often.
+        """
+        run, system = self.run, self.run.system
+        changes = run.signals @ system.matrix[: system.order].T - run.states
+        variances = np.ones(len(system.parameters))
+        feeds = variances[: system.matrix.size].reshape(system.matrix.shape)
+        feeds[: system.order, : system.reads] = np.mean(changes**2, axis=0).clip(1e-8, 1)[:, None]
+        return variances**-1 @ self.coordinates.axes**2 / self._linear[2] ** 2
 
     def residuals(self, smooth: bool = False) -> list[OutputErrors]:
         data = self.run.data
