@@ -82,6 +82,15 @@ def spring(
 
 
 @exact
+def dragged(command: np.ndarray, play: float, position: float) -> np.ndarray:
+    """A valve that moves only once the command is more than ``play`` away."""
+    positions = np.empty(len(command))
+    for t in range(len(command)):
+        positions[t] = position = min(max(position, command[t] - play), command[t] + play)
+    return positions
+
+
+@exact
 def limit_moves(plans: np.ndarray, before: np.ndarray, max_move: np.ndarray) -> None:
     """Slow (paths, samples, inputs) in place. ``before`` is NaN where the first value is free."""
     for plan in plans:

@@ -271,6 +271,13 @@ class Description:
             text += f" It rings, with a period of {told.period} and a damping of {told.damping}."
         if np.mean([each.inverse for each in self._steps[pair]]) >= self.confidence:
             text += " It first moves the wrong way."
+        plays = np.array([each.play_ for each in (self.model, *self.model.plausible_models_)])
+        if (plays := plays[:, [column]])[0] and interval(plays[1:], self.confidence)[0]:
+            least, most = map(rounded, interval(plays[1:], self.confidence).ravel())
+            text += (
+                f" That is once its play is taken up: after a turn, {name} acts only beyond a gap "
+                f"of ±{amount(self.model, pair[1], plays[0, 0], 3)} ({least} to {most})."
+            )
         return text
 
     def _change(self, pair: Pair) -> str:

@@ -347,6 +347,11 @@ class Model(RegressorMixin, BaseEstimator):
         return np.array(getattr(self._training_inputs, "two_valued", unknown), bool)
 
     @property
+    def play_(self) -> np.ndarray:
+        """For each input, half of the gap that it must cross when it turns, before it acts."""
+        return np.zeros(self.n_features_in_)
+
+    @property
     def input_histograms_(self) -> np.ndarray:
         """(inputs, bins): the training samples in even parts of each input's range."""
         return getattr(self._training_inputs, "counts", np.ones((self.n_features_in_, 1)))

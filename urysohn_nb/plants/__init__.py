@@ -414,10 +414,7 @@ class Backlash(Plant):
         return self._evaluate(self._valve, x)
 
     def _valve(self, x: np.ndarray) -> np.ndarray:
-        def dragged(valve: float, command: float) -> float:
-            return min(max(valve, command - self.play), command + self.play)
-
-        return np.array(list(accumulate(x[:, 0].tolist(), dragged)))
+        return recurrences.dragged(x[:, 0].copy(), float(self.play), x[0, 0])
 
     def _output(self, x: np.ndarray) -> np.ndarray:
         valve, kept = self._valve(x), math.exp(-1 / self.lag)

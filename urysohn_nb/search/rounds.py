@@ -190,16 +190,17 @@ class Search:
         return any(self._within_reach(trial) and not self._is_slow(trial) for trial in free)
 
     def _try_process_models(self, integrators: int) -> None:
-        """The straight ones, which are quick; then the best shape with a curve, and shared."""
+        """The straight ones, which are quick; then the best with play, a curve, and shared."""
         task = self.task
         model = partial(space.process_model, task, integrators=integrators)
         leads = [] if integrators else [model(2, lead=True)]
-        best = by_evidence(self._try([model(1), model(2), *leads]))
-        if best and space.may_bend(task):
-            lags = best.model.lags
-            curved = self._try([model(lags, curved=True, lead=best.model.lead)])
-            if by_evidence([best, *curved]) is not best:  # the bend may have hidden the true shape
-                best = by_evidence(curved + self._try([model(3 - lags, curved=True)]))
+        best = straight = by_evidence(self._try([model(1), model(2), *leads]))
+        if straight and space.may_bend(task):
+            lags, lead = straight.model.lags, straight.model.lead
+            for kind in {"curved": True}, {"play": True}:
+                tried = self._try([model(lags, lead=lead, **kind)])
+                if by_evidence([best, *tried]) is not best:  # it may have hidden the true shape
+                    best = by_evidence(tried + self._try([model(3 - lags, **kind)]))
         if best and best is self._best_with("lags") and len(task.least_delay) > 1:
             self._try([best.changed(delay=space.delay_setting(task), shared=True)])
 

@@ -1,12 +1,13 @@
 """A fitted `StateSpace` as a machine with a state, in the user's units, in Python and in C."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from urysohn_nb.compiled.state_space import advance
+from urysohn_nb.core.play import without_play
 from urysohn_nb.core.system import System
 from urysohn_nb.export.c_source import Program, render
 from urysohn_nb.models.dynamics import UNMEASURED, Dynamics, Unknowns
@@ -191,6 +192,10 @@ class LoopDynamics(Dynamics):
     ) -> np.ndarray:
         measured = UNMEASURED if measured is None else measured
         return advance(*self.loops[0], states, x, measured)
+
+    def smoothed(self) -> "LoopDynamics":
+        """With any play taken up, as a small move within it would show no plant at all."""
+        return replace(self, system=without_play(self.system))
 
 
 def c_program(dynamics: LoopDynamics) -> Program:

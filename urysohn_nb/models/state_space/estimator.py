@@ -11,6 +11,7 @@ from urysohn_nb.core.checks import Divergence
 from urysohn_nb.core.disturbance import Disturbance
 from urysohn_nb.core.names import Names
 from urysohn_nb.core.operator import ORDERS
+from urysohn_nb.core.play import input_plays
 from urysohn_nb.core.records import Records
 from urysohn_nb.core.signals import ages, one_or_each
 from urysohn_nb.core.system import System
@@ -358,6 +359,11 @@ class StateSpace(Descending, Model):
     def order_(self) -> int:
         """The number of states."""
         return self.dynamics_.system.order
+
+    @property
+    def play_(self) -> np.ndarray:
+        own = self.dynamics_
+        return input_plays(own.system) * own.scales[: own.inputs]
 
     @property
     def tables_(self) -> list[curves.TableCurve]:

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from urysohn_nb.compiled.recurrences import dragged
 from urysohn_nb.core import checks
 from urysohn_nb.core.hyperparameters import Prior
 from urysohn_nb.core.names import Names
+from urysohn_nb.core.play import behind_play
 from urysohn_nb.core.records import Records, record_spans
 from urysohn_nb.core.system import LoopTable, System
 from urysohn_nb.export.archive import Archive
@@ -19,6 +21,7 @@ from urysohn_nb.solvers.online import LearningCurve
 from urysohn_nb.solvers.state_space.free_run import FreeRun
 
 _SCALED_SAMPLES = 5000  # over which the states are given a variance of 1
+_USUAL_PLAY = -2.5  # its logarithm, in half ranges of the input
 
 
 @dataclass(frozen=True)
@@ -27,11 +30,13 @@ class Lags(Response):
 
     The time is the sum of the two time constants and of their geometric mean, which a record
     fixes well whether the plant rings or creeps. A lead follows, as a share of that time.
+    Last come the logarithm of any play, and where in it each record starts, from -1 to 1.
     """
 
     slowest: float  # time constant, also of a swing's fading: anything slower is an integrator
     count: int
     lead: bool
+    play: bool
     shared: bool
     integrates: bool
     few_columns = True
@@ -39,9 +44,14 @@ class Lags(Response):
     def prior(self, samples: int) -> Prior:
         time = np.log(samples) / 2 - self.integrates, 2, -3, np.log(self.slowest)
         damping = {"damping": (0, 1, -4.5, 2.5)} if self.count == 2 else {}
-        return Prior.of(time=time, **damping, **{"lead": (0, 1, -10, 10)} if self.lead else {})
+        lead = {"lead": (0, 1, -10, 10)} if self.lead else {}
+        play = {"play": (_USUAL_PLAY, 1, -7, -0.3), "start": (0, 0.8, -1, 1)} if self.play else {}
+        return Prior.of(time=time, **damping, **lead, **play)
 
     def trials(self, samples: int) -> list[list[float]]:
+        return [own + [_USUAL_PLAY, 0.0] * self.play for own in self._lag_trials(samples)]
+
+    def _lag_trials(self, samples: int) -> list[list[float]]:
         times = np.log(np.geomspace(0.5, samples / 3, 5))
         if self.count == 1:
             return [[time] for time in times]
@@ -89,10 +99,13 @@ class Lags(Response):
         numerator = denominator.sum() * self.mixture(delay, own)
         out = np.empty_like(shapes)
         for start, stop in record_spans(lengths):
-            part = out[start:stop]
-            part[:] = shapes[start]
+            part, given = out[start:stop], shapes[start:stop]
+            if self.play:
+                width = np.exp(own[-2])
+                given = dragged(given[:, 0].copy(), width, given[0, 0] + width * own[-1])[:, None]
+            part[:] = given[0]
             if len(part) > whole:
-                moved = shapes[start : stop - whole] - shapes[start]
+                moved = given[: len(part) - whole] - given[0]
                 part[whole:] += lfilter(numerator, denominator, moved, axis=0)
             if self.integrates:
                 np.cumsum(part, axis=0, out=part)
@@ -115,6 +128,9 @@ class ProcessModel(Exact, StateSpace):
         ``x[i]`` first shows in ``y[i + delay]``, so a plain lag has 1. It need not be whole.
     lead : bool
         With two lags: whether the response may overshoot, or first move the wrong way.
+    play : bool
+        With straight curves: whether each input acts only once it has crossed a gap, as a worn
+        valve does. ``play_`` is then half of that gap.
     shared : bool
         Whether all inputs pass the same lags, as the heat flows into one room do.
     integrators : 0 or 1
@@ -146,6 +162,7 @@ class ProcessModel(Exact, StateSpace):
         *,
         delay: Any = "auto",
         lead: bool = False,
+        play: bool = False,
         shared: bool = False,
         integrators: int = 0,
         disturbance: bool = True,
@@ -156,6 +173,7 @@ class ProcessModel(Exact, StateSpace):
         self.levels = levels
         self.delay = delay
         self.lead = lead
+        self.play = play
         self.shared = shared
         self.integrators = integrators
         self.disturbance = disturbance
@@ -169,12 +187,12 @@ class ProcessModel(Exact, StateSpace):
 
     @property
     def _kind(self) -> str:
-        return "linear" if np.max(self.levels) == 2 else "process"
+        return "linear" if np.max(self.levels) == 2 and not self.play else "process"
 
     @property
     def _size(self) -> int:
         curves = self._structure.curves
-        lags = (self.lags + self.lead) * (1 if self.shared else len(curves))
+        lags = (self.lags + self.lead + self.play) * (1 if self.shared else len(curves))
         return sum(curve.grid.levels for curve in curves) + lags + 1 + self.integrators
 
     def _pack(self, archive: Archive) -> None:
@@ -190,16 +208,15 @@ class ProcessModel(Exact, StateSpace):
         integrators = checks.whole(self.integrators, "integrators", 0, most=1)
         lead = checks.flag(self.lead, "lead")
         lags = checks.whole(self.lags, "lags", 1 + lead, " with a lead" * lead, 2)
-        return Lags(2 * samples, lags, lead, checks.flag(self.shared, "shared"), bool(integrators))
+        play, shared = checks.flag(self.play, "play"), checks.flag(self.shared, "shared")
+        if play and np.max(self.levels) > 2:
+            raise ValueError("play=True needs levels=2. For play and a curve, fit a StateSpace.")
+        return Lags(2 * samples, lags, lead, play, shared, bool(integrators))
 
     def _become(self, draw: Draw, records: Records, names: Names) -> None:
         structure.check_data(len(records), len(names.inputs), 1)
-        checks.whole(
-            self.lags * len(names.inputs) + self.integrators,
-            "lags × inputs",
-            1,
-            most=structure.MOST_ORDER,
-        )
+        order = (self.lags + self.play) * len(names.inputs) + self.integrators
+        checks.whole(order, "lags × inputs", 1, most=structure.MOST_ORDER)
         signals = Standardised.of(records)
         part = signals.stretches(
             records.excerpt(_SCALED_SAMPLES), draw.delays.astype(np.int64), held=True
@@ -215,9 +232,13 @@ class ProcessModel(Exact, StateSpace):
         initial = np.linalg.solve(
             np.eye(system.order - held) - system.matrix[moving, moving], driven.T
         ).T
-        run = FreeRun(system, part, np.c_[np.zeros((len(starts), held)), initial])
-        if held:
-            run = FreeRun.started(system, part)
+        initial = np.c_[np.zeros((len(starts), held)), initial]
+        for index, own in enumerate(draw.hyperparameters):
+            if self.play and draw.coefficients[index].any():
+                width = np.exp(own[-2]) * np.ptp(signals.input_range[index]) / 2
+                system = behind_play(system, index, width / signals.scales[index])
+                initial = np.c_[initial, part.x[starts, index]]
+        run = FreeRun.started(system, part) if held else FreeRun(system, part, initial)
         self._delay, self._disturbance = draw.delays, [draw.disturbance]
         self._adopt(run.tidied(), signals, draw.delays.astype(np.int64), names, settles=True)
 

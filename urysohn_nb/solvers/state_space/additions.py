@@ -12,7 +12,8 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.signal import lfilter
 
-from urysohn_nb.core.system import LoopTable, System
+from urysohn_nb.core.play import with_play
+from urysohn_nb.core.system import LoopTable
 from urysohn_nb.solvers.state_space.descent import Coordinates, bends
 from urysohn_nb.solvers.state_space.free_run import FreeRun
 
@@ -21,7 +22,6 @@ _TRIAL_LEVELS = 7
 _NARROW = 0.05  # of a rate's range: friction changes within this much of standing still
 _POLES = (0.0, 0.6, 0.9, 0.98, 0.997)
 _PLAYS = (0.03, 0.1, 0.25, 0.5, 1.0)  # half widths, in standard deviations
-_DEAD_ZONE = np.array([-2.0, 0.0, 0.0, 2.0])  # flat over the middle third of the table
 _LEAST_BATCH = 96  # columns of derivatives that trials take at one time
 
 
@@ -117,25 +117,13 @@ def states(run: FreeRun) -> Iterator[Addition]:
             yield Addition(partial(lagged, pole), partial(build, pole))
 
 
-def _with_play(system: System, source: np.ndarray, width: float) -> System:
-    """A state v that ``source`` drags along, ``width`` behind it: ``v += f(source - v)``."""
-    larger = system.with_state(np.zeros(system.matrix.shape[1]), 1.0)
-    direction = np.insert(source, system.order, -1.0) / (3 * width)
-    column = width * np.eye(len(larger.matrix))[system.order]
-    return larger.with_table(LoopTable(direction, _DEAD_ZONE, 2, smoothing=1e-8), column)
-
-
-def is_play(table: LoopTable) -> bool:
-    return table.order == 2 and len(table.cells) == len(_DEAD_ZONE)
-
-
 def plays(run: FreeRun) -> Iterator[Addition]:
     """Play of a few widths, behind each input and each output."""
     system = run.system
 
     def build(source: np.ndarray, width: float, *_: np.ndarray) -> FreeRun:
         initial = np.c_[run.initial, run.reads[run.data.edges[:-1]] @ source]
-        return FreeRun(_with_play(system, source, width), run.data, initial)
+        return FreeRun(with_play(system, source, width), run.data, initial)
 
     def slack(source: np.ndarray, width: float) -> np.ndarray:
         dragged = build(source, width).states[:, -1]
