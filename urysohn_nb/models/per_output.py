@@ -142,6 +142,11 @@ class PerOutput(Model):
         return dict(zip(self.output_names_, self.models_, strict=True))
 
     @property
+    def play_(self) -> np.ndarray:
+        self._need_fit()
+        return np.max([model.play_ for model in self.models_], axis=0)
+
+    @property
     def disturbance_(self) -> list[Disturbance]:
         self._need_fit()
         return [model.disturbance_[0] for model in self.models_]

@@ -11,7 +11,7 @@ from urysohn_nb.core.checks import Divergence
 from urysohn_nb.core.hyperparameters import DECISIVE
 from urysohn_nb.core.progress import checkpoint
 from urysohn_nb.core.records import Records
-from urysohn_nb.core.signals import ages
+from urysohn_nb.core.signals import ages, distinct
 from urysohn_nb.models.base import PLAUSIBLE_MODELS
 from urysohn_nb.models.per_output import PerOutput
 from urysohn_nb.search import cycles, space
@@ -164,16 +164,25 @@ def expected(
     return pd.DataFrame(spans, index=pd.Index(model.output_names_, name="output")) ** 0.5
 
 
+def _between_levels(x: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    """A new record steps to other levels, and a curve is least sure between those that it saw."""
+    levels = distinct(x)
+    places = np.arange(len(levels), dtype=float)
+    places[1:-1] += generator.uniform(-0.5, 0.5, len(places[1:-1]))
+    return np.interp(x, levels, np.interp(places, np.arange(len(levels)), levels))
+
+
 def _missed(model: Any, plant: Any, records: Records, seed: int) -> np.ndarray:
     generator, measured = np.random.default_rng(seed), ~np.isnan(records.outputs)
     rows = measured.any(axis=1)
     counts = np.add.reduceat(1 * rows, np.cumsum(records.lengths) - records.lengths)
     given = np.zeros((len(records), 1), bool)
     given[rows, 0] = ages(counts) < np.minimum(counts // 4, _STARTING_READINGS).repeat(counts)
+    x = np.column_stack([_between_levels(column, generator) for column in records.x.T])
     try:
-        y = plant.predict(records.x, None, records.lengths).reshape(measured.shape)
+        y = plant.predict(x, None, records.lengths).reshape(measured.shape)
         y += np.column_stack([each.sample(len(y), generator) for each in plant.disturbance_])
-        run = model.predict(records.x, np.where(given & measured, y, np.nan), records.lengths)
+        run = model.predict(x, np.where(given & measured, y, np.nan), records.lengths)
     except ValueError:  # it diverges
         return np.full(measured.shape[1], np.nan)
     return np.nanmean(np.where(measured & ~given, y - run.reshape(y.shape), np.nan) ** 2, axis=0)

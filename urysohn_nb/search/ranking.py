@@ -113,7 +113,7 @@ class Trial:
     @property
     def family(self) -> tuple:
         """Candidates of one family differ only in sizes, and only its best is listed."""
-        others = map(self.setting, ("integrators", "coupling", "shared", "play"))
+        others = map(self.setting, ("integrators", "coupling", "shared", "play", "curve_last"))
         return type(self.model), self.kind, len(self.setting("stages") or ()), *others
 
     @property

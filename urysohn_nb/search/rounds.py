@@ -190,19 +190,22 @@ class Search:
         return any(self._within_reach(trial) and not self._is_slow(trial) for trial in free)
 
     def _try_process_models(self, integrators: int) -> None:
-        """The straight ones, which are quick; then the best with play, a curve, and shared."""
-        task = self.task
-        model = partial(space.process_model, task, integrators=integrators)
+        """The straight ones, which are quick; then the best shape with each bend, and shared."""
+        model = partial(space.process_model, self.task, integrators=integrators)
         leads = [] if integrators else [model(2, lead=True)]
-        best = straight = by_evidence(self._try([model(1), model(2), *leads]))
-        if straight and space.may_bend(task):
-            lags, lead = straight.model.lags, straight.model.lead
-            for kind in {"curved": True}, {"play": True}:
-                tried = self._try([model(lags, lead=lead, **kind)])
-                if by_evidence([best, *tried]) is not best:  # it may have hidden the true shape
-                    best = by_evidence(tried + self._try([model(3 - lags, **kind)]))
-        if best and best is self._best_with("lags") and len(task.least_delay) > 1:
-            self._try([best.changed(delay=space.delay_setting(task), shared=True)])
+        if (straight := by_evidence(self._try([model(1), model(2), *leads]))) is None:
+            return
+
+        def like(trial: Any, **changes: Any) -> Any:
+            return trial.changed(delay=space.delay_setting(self.task), **changes)
+
+        bent = (like(straight, **bend) for bend in space.bends(self.task, integrators))
+        best: Any = by_evidence([straight, *self._try(bent)])
+        if best is not straight:  # the bend may have hidden the true shape
+            other = like(best, lags=3 - best.model.lags, lead=False)
+            best = by_evidence([best, *self._try([other])])
+        if best is self._best_with("lags") and len(self.task.least_delay) > 1:
+            self._try([like(best, shared=True)])
 
     def _refine(self) -> None:
         """The leading families that have settings to change."""

@@ -31,17 +31,25 @@ def _levels(task: Task, wanted: int = _LEVELS) -> np.ndarray:
     return np.array([min(len(distinct(x)), wanted) if shows_bend(x) else 2 for x in inputs])
 
 
-def may_bend(task: Task) -> bool:
+def _may_bend(task: Task) -> bool:
     return bool(_levels(task).max() > 2)
 
 
 def process_model(task: Task, lags: int, curved: bool = False, **settings: Any) -> Any:
-    levels = _LEVELS if curved and may_bend(task) else 2
+    levels = _LEVELS if curved and _may_bend(task) else 2
     return ProcessModel(lags, levels, delay=delay_setting(task), **settings)
 
 
+def bends(task: Task, integrators: int) -> Iterator[dict[str, Any]]:
+    """Settings that make a process model nonlinear: a valve's curve, its play, a sensor's curve."""
+    if _may_bend(task):
+        yield from ({"levels": _LEVELS}, {"play": True})
+        if len(task.least_delay) == 1 and not integrators:
+            yield {"levels": _LEVELS, "curve_last": True}
+
+
 def fading_table(task: Task) -> Any:
-    return FadingUrysohn(levels=6 if may_bend(task) else 2, delay=delay_setting(task))
+    return FadingUrysohn(levels=6 if _may_bend(task) else 2, delay=delay_setting(task))
 
 
 def window(task: Task, table: Any) -> tuple[np.ndarray, np.ndarray]:

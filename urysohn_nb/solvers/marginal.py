@@ -42,6 +42,7 @@ class Response(ABC):
     """
 
     integrates = False
+    curve_last = False  # whether the input passes the response first, and then its curve
     few_columns = False  # whether a shape has just one, so that a step in it is quick to follow
     shared = False  # whether all inputs have the same hyperparameters, but for their delays
 
@@ -128,8 +129,8 @@ class Marginal:
     def __init__(self, structure: Structure, records: Records, innovation: float) -> None:
         self.structure, self.response, self.lengths = structure, structure.response, records.lengths
         unknown = np.isnan(records.x).any(axis=1)
-        x = pd.DataFrame(records.x, dtype=float).ffill().bfill().to_numpy()
-        self.shapes = [curve.at(own) for curve, own in zip(structure.curves, x.T, strict=True)]
+        self.x = pd.DataFrame(records.x, dtype=float).ffill().bfill().to_numpy()
+        self.shapes = [curve.at(x) for curve, x in zip(structure.curves, self.x.T, strict=True)]
         self.weights = ~(unknown | np.isnan(records.y)) * (
             1.0 if records.weights is None else records.weights
         )
@@ -170,7 +171,11 @@ class Marginal:
     def _own_input(self, index: int, place: float, own: tuple) -> "_Input":
         response, curve, delay = self.response, self.structure.curves[index], delay_at(place)
         acts = self.acting[index]
-        columns = response.columns(acts * self.shapes[index], self.lengths, delay, own)
+        if response.curve_last:
+            lagged = response.columns(self.x[:, [index]], self.lengths, delay, own)
+            columns = acts * curve.at(lagged[:, 0])
+        else:
+            columns = response.columns(acts * self.shapes[index], self.lengths, delay, own)
         means = self.measured @ columns / self.rows
         columns -= means
         shape, gains, shares = response.terms(curve.cells.shape[1], delay, own)

@@ -37,6 +37,7 @@ class Lags(Response):
     count: int
     lead: bool
     play: bool
+    curve_last: bool
     shared: bool
     integrates: bool
     few_columns = True
@@ -131,6 +132,8 @@ class ProcessModel(Exact, StateSpace):
     play : bool
         With straight curves: whether each input acts only once it has crossed a gap, as a worn
         valve does. ``play_`` is then half of that gap.
+    curve_last : bool
+        Whether each curve comes after the lags, as a sensor's does, and not before, as a valve's.
     shared : bool
         Whether all inputs pass the same lags, as the heat flows into one room do.
     integrators : 0 or 1
@@ -163,6 +166,7 @@ class ProcessModel(Exact, StateSpace):
         delay: Any = "auto",
         lead: bool = False,
         play: bool = False,
+        curve_last: bool = False,
         shared: bool = False,
         integrators: int = 0,
         disturbance: bool = True,
@@ -174,6 +178,7 @@ class ProcessModel(Exact, StateSpace):
         self.delay = delay
         self.lead = lead
         self.play = play
+        self.curve_last = curve_last
         self.shared = shared
         self.integrators = integrators
         self.disturbance = disturbance
@@ -206,12 +211,17 @@ class ProcessModel(Exact, StateSpace):
 
     def _response(self, samples: int) -> Lags:
         integrators = checks.whole(self.integrators, "integrators", 0, most=1)
-        lead = checks.flag(self.lead, "lead")
+        lead, play, curve_last, shared = (
+            checks.flag(getattr(self, name), name)
+            for name in ("lead", "play", "curve_last", "shared")
+        )
         lags = checks.whole(self.lags, "lags", 1 + lead, " with a lead" * lead, 2)
-        play, shared = checks.flag(self.play, "play"), checks.flag(self.shared, "shared")
-        if play and np.max(self.levels) > 2:
-            raise ValueError("play=True needs levels=2. For play and a curve, fit a StateSpace.")
-        return Lags(2 * samples, lags, lead, play, shared, bool(integrators))
+        if (play and np.any(np.not_equal(self.levels, 2))) or (curve_last and integrators):
+            raise ValueError(
+                "A ProcessModel has play only with levels=2, and curve_last only without an "
+                "integrator. Fit a StateSpace, which can have both."
+            )
+        return Lags(2 * samples, lags, lead, play, curve_last, shared, bool(integrators))
 
     def _become(self, draw: Draw, records: Records, names: Names) -> None:
         structure.check_data(len(records), len(names.inputs), 1)
@@ -243,42 +253,36 @@ class ProcessModel(Exact, StateSpace):
         self._adopt(run.tidied(), signals, draw.delays.astype(np.int64), names, settles=True)
 
     def _system(self, draw: Draw, signals: Standardised) -> System:
-        """Each input that acts has its lags' last outputs for states. The next is ``z``."""
+        """Each input that acts has its lags' last outputs for states. The next is ``z``.
+
+        A signal is a row: its shares of [state; inputs; 1; table values].
+        """
         response: Any = self._structure.response
         curves = self._structure.curves
-        held, inputs, scale = int(response.integrates), len(curves), signals.scales[-1]
-        acting = [index for index in range(inputs) if draw.coefficients[index].any()]
+        held, scale = int(response.integrates), signals.scales[-1]
+        acting = [index for index, own in enumerate(draw.coefficients) if own.any()]
         order = held + len(acting) * response.count
-        bent = {index: curves[index].grid.levels > 2 for index in acting}
-        one = order + inputs
-        tables: list[Any] = []
-        matrix = np.zeros((order + 1, one + 1 + sum(bent.values())))
+        one = order + len(curves)
+        unit = np.eye(one + 1 + sum(curves[index].grid.levels > 2 for index in acting))
+        matrix, tables = np.zeros((order + 1, len(unit))), []
+
+        def through_curve(index: int, place: np.ndarray) -> np.ndarray:
+            cells = curves[index].cells @ draw.coefficients[index] / scale
+            if len(cells) == 2:
+                return place * np.diff(cells) / 2 + unit[one] * cells.mean()
+            tables.append(LoopTable(place[: one + 1], cells, curves[index].grid.order))
+            return unit[one + len(tables)]
+
         for first, index in zip(range(held, order, response.count), acting, strict=True):
-            curve, grid = curves[index], curves[index].grid
-            place = np.zeros(one + 1)  # of the input on its grid, from -1 to 1
-            place[[order + index, one]] = (
-                signals.scales[index],
-                signals.centres[index] - grid.nodes.mean(),
-            )
-            place *= 2 / (grid.high - grid.low)
-            cells, driving = (
-                curve.cells @ draw.coefficients[index] / scale,
-                np.zeros(matrix.shape[1]),
-            )
-            if bent[index]:
-                driving[one + 1 + len(tables)] = 1.0
-                tables.append(LoopTable(place, cells, grid.order))
-            else:
-                driving[: one + 1] = place * np.diff(cells) / 2
-                driving[one] += cells.mean()
-            denominator = response.denominator(draw.hyperparameters[index])
-            z = denominator.sum() * driving
-            z[first : first + response.count] = -denominator[1:]
-            matrix[first] = z
-            matrix[first + 1 : first + response.count, first] = 1.0
-            newest, *older = response.mixture(draw.delays[index], draw.hyperparameters[index])
-            matrix[order] += newest * z
-            matrix[order, first : first + response.count] += older
+            (low, high), own = signals.input_range[index], draw.hyperparameters[index]
+            x = signals.scales[index] * unit[order + index] + signals.centres[index] * unit[one]
+            signal = (2 * x - (low + high) * unit[one]) / (high - low)  # from -1 to 1
+            signal = signal if self.curve_last else through_curve(index, signal)
+            denominator, lags = response.denominator(own), unit[first : first + response.count]
+            z = denominator.sum() * signal - denominator[1:] @ lags
+            matrix[first : first + response.count] = z, *lags[:-1]
+            signal = response.mixture(draw.delays[index], own) @ [z, *lags]
+            matrix[order] += through_curve(index, signal) if self.curve_last else signal
         if held:
             matrix[order, [0, one]] += 1.0, draw.drift / scale
             matrix[0] = matrix[order]
