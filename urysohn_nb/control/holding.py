@@ -34,8 +34,9 @@ class Rest(NamedTuple):
 class Probe:
     """A model's dynamics, with the usual size of each input, output and entry of the state."""
 
-    def __init__(self, model: Any, smoothed: bool = True) -> None:
+    def __init__(self, model: Any, smoothed: bool = True, play: bool = True) -> None:
         dynamics = need_model(model, with_input=True)
+        dynamics = dynamics if play else dynamics.without_play()
         self.dynamics = dynamics.smoothed() if smoothed else dynamics
         self.input_range = np.array(model.input_range_, float)
         self.x_scale = _above_zero(np.ptp(self.input_range, axis=1))

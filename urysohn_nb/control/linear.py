@@ -69,7 +69,8 @@ class Linearisation:
         If ``stepped``, slopes are those of a step that the log can tell of.
         """
         switches = stepped and self.model.two_valued_.any()  # a switch's staircase is no slope
-        probe = self.probe if model is self.model and not switches else Probe(model, not switches)
+        same = model is self.model and not switches
+        probe = self.probe if same else Probe(model, smoothed=not switches, play=False)
         x, state = self._x if x is None else x, self.state
         if probe is not self.probe or x is not self._x:
             found = probe.rests(x, self._y)
@@ -220,7 +221,7 @@ def linearise(model: Any, x: Any = None, y: Any = None) -> Linearisation:
     >>> round(linearise(model, x=1.5).gain, 3), round(linearise(model, y=0.25).x, 3)
     (3.0, 0.5)
     """
-    probe = Probe(model)
+    probe = Probe(model, play=False)
     near = one_each(y, "y", model.output_names_, probe.output_range.mean(axis=1))
     outputs = partial(in_words, model, model.output_names_)
     if x is None and y is not None:

@@ -180,7 +180,8 @@ class Predictive:
                 state = rest.state
         self._plan = np.tile(x, (self.horizon, 1))
         steps = x + np.vstack([0 * x, np.diag(_TRIAL_STEP * probe.x_scale)])
-        y = probe.hold(np.tile(state, (len(steps), 1)), steps, 5 * self.horizon)[1]
+        starts = np.tile(state, (len(steps), 1))
+        y = Probe(self.model, play=False).hold(starts, steps, 5 * self.horizon)[1]
         effects = (y[1:] - y[0]) / probe.y_scale / _TRIAL_STEP
         early, late = effects[:, : self.horizon], effects[:, -1]
         settable = (self._limits.high > self._limits.low) & np.isnan(given)

@@ -100,6 +100,10 @@ class Dynamics(ABC):
         """A copy whose slopes are of use, for a model with steps in its tables."""
         return self
 
+    def without_play(self) -> "Dynamics":
+        """A copy with any play taken up, as a small move within it would show no plant at all."""
+        return self
+
     def resting(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """`initial`, where the input is known to have stood at x for long."""
         return self.initial(x, y)

@@ -246,9 +246,6 @@ class Filtered(Dynamics):
         self.refuse_divergence(out, known)
         return out
 
-    def smoothed(self) -> "Filtered":
-        return Filtered(self.plant.smoothed(), self._disturbances)
-
     def c_program(self, plant: Program) -> Program:
         """Round the plant's own, whose member ``hidden`` holds the places to estimate."""
         plant, size = plant.as_part("plant"), len(self.tuning.prior)

@@ -266,6 +266,9 @@ class SideBySide(Dynamics):
     def smoothed(self) -> "SideBySide":
         return SideBySide([part.smoothed() for part in self._parts], self._x, self._trained)
 
+    def without_play(self) -> "SideBySide":
+        return SideBySide([part.without_play() for part in self._parts], self._x, self._trained)
+
     def kernel(self, points: np.ndarray, rest: np.ndarray, column: int, output: int) -> Kernel:
         return self._parts[output].kernel(points, rest, column, 0)
 

@@ -193,8 +193,7 @@ class LoopDynamics(Dynamics):
         measured = UNMEASURED if measured is None else measured
         return advance(*self.loops[0], states, x, measured)
 
-    def smoothed(self) -> "LoopDynamics":
-        """With any play taken up, as a small move within it would show no plant at all."""
+    def without_play(self) -> "LoopDynamics":
         return replace(self, system=without_play(self.system))
 
 
