@@ -109,6 +109,28 @@ def test_it_says_how_the_tank_changes_across_the_range():
     assert "Across the range of x, the gain goes from 0.1" in str(facts)
 
 
+@pytest.mark.parametrize("model", [un.ProcessModel(play=True), un.StateSpace()], ids=repr)
+def test_a_valve_is_described_with_its_play_taken_up_and_the_gap_is_stated(model):
+    x = un.processes.RandomSteps(steps=800).make().values
+    model.fit(x, un.plants.Backlash(play=0.2, lag=8, noise=0.01).respond(x))
+    facts = un.control.describe(model)
+    ends = facts.table[["gain_low", "gain_high", "time_constant_low", "time_constant_high"]]
+    assert ends.iloc[0].tolist() == pytest.approx([1, 1, 8, 8], rel=0.1)
+    gap = float(str(facts).split("crosses a gap of ")[1].split()[0])
+    assert gap == pytest.approx(0.4, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    "plant",
+    [un.plants.Friction().respond, lambda x: lfilter([0, 0.2], [1, -0.8], x - x.clip(-0.3, 0.3))],
+    ids=["friction", "dead zone"],
+)
+def test_other_corners_are_no_play(plant):
+    x = un.processes.RandomSteps(steps=800).make().values
+    model = un.StateSpace(1, 1, 4, basis="linear").fit(x, plant(x))
+    assert not model.play_.any() and "play" not in str(un.control.describe(model))
+
+
 def test_a_switch_is_stepped_from_off_to_on():
     x = np.repeat(systems.X[:600] > 0, 2) * 1.0
     model = un.Urysohn(40, 8, basis="constant", smoothing=1e-9).fit(x, 12 * systems.lagged(x, 5))

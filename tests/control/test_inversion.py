@@ -257,3 +257,10 @@ def test_a_dead_zone_traps_none_of_several_inputs():
 def test_one_sample_of_a_static_model_stops_at_its_bound():
     model = Urysohn(1, 2).fit(X, 3 * X)
     assert quietly(model, [9.0], bounds=(0, 0.5)).x == pytest.approx([0.5], abs=1e-3)
+
+
+def test_the_input_crosses_a_valves_play():
+    x = un.processes.RandomSteps(steps=800).make().values
+    model = un.ProcessModel(play=True).fit(x, un.plants.Backlash(play=0.2, noise=0.01).respond(x))
+    with warnings.catch_warnings(action="ignore"):  # a few of its turns come late
+        assert un.invert(model, model.predict(x[:200])).error < 0.2 / 10

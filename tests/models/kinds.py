@@ -24,6 +24,7 @@ EVERY_KIND = KINDS | {
     "state space": lambda: un.StateSpace(2, 1, 5, iterations=4),
     "fading": lambda: un.FadingUrysohn(8, delay=0),
     "process": lambda: un.ProcessModel(2, levels=6, delay=0),
+    "process with play": lambda: un.ProcessModel(play=True, delay=0),
     "per output": lambda: un.PerOutput([un.Urysohn(MEMORY, 6)]),
 }
 

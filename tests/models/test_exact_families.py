@@ -49,11 +49,37 @@ def test_a_fitted_disturbance_halves_the_error_under_a_wandering_room(model):
         ({"lags": 2}, lambda x: lfilter([0, 0, 0.1], [1, -1.7, 0.8], x)),
         ({"lags": 2, "lead": True}, lambda x: 2 * lag(x, 0.9, 3) - lag(x, 0.5, 3)),
         ({"integrators": 1}, lambda x: np.cumsum(lag(x, 0.7, 2) - 0.1)),
+        ({"play": True}, un.plants.Backlash(play=0.1).respond),
+        ({"play": True, "integrators": 1}, lambda x: np.cumsum(un.plants.Backlash().respond(x))),
+        ({"levels": 8, "curve_last": True}, lambda x: np.tanh(2 * lag(x, 0.7, 2) + 0.5)),
     ],
-    ids=["part of a sample", "ringing", "inverse response", "integrator"],
+    ids=[
+        "part of a sample",
+        "ringing",
+        "inverse response",
+        "integrator",
+        "play",
+        "level behind play",
+        "sensor",
+    ],
 )
 def test_a_process_model_finds_its_own_kind(settings, plant):
     assert error(un.ProcessModel(**settings).fit(X, plant(X) + noise(800, 0.003)), plant) < 0.01
+
+
+def test_each_input_has_play_of_its_own_in_its_own_units_which_is_saved(tmp_path):
+    y = un.plants.Backlash(play=0.2).respond(X) - un.plants.Backlash(play=0.05).respond(NEW)
+    model = un.ProcessModel(play=True).fit(np.c_[50 + 10 * X, NEW], y + noise(800, 0.01))
+    model.save(tmp_path / "valves.npz")
+    assert_allclose(un.load(tmp_path / "valves.npz").play_, [2, 0.05], rtol=0.1)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"play": True, "levels": 8}, {"curve_last": True, "integrators": 1}]
+)
+def test_what_a_process_model_cannot_combine_is_refused(settings):
+    with pytest.raises(ValueError, match="Fit a StateSpace"):
+        un.ProcessModel(**settings).fit(X, lag(X))
 
 
 def test_records_with_gaps_that_start_in_motion_share_their_lags():

@@ -179,3 +179,27 @@ def test_a_rich_model_does_not_take_a_slight_wandering_for_its_own_misfit():
         model = un.StateSpace(disturbance=True).fit(x, plant(x) + room + noise(600, 0.003, 9))
         new = steps(1500, 45, 20).clip(x.min(), x.max())
         assert np.std((model.predict(new) - plant(new))[100:]) < 0.02 * plant(new).std()
+
+
+@pytest.mark.parametrize(
+    ("plant", "setting"),
+    [
+        (un.plants.Backlash(play=0.15, lag=6).respond, "play=True"),
+        (lambda x: np.tanh(2 * lag(x, 0.85, 3) + 0.5), "curve_last=True"),
+    ],
+    ids=["worn valve", "sensor"],
+)
+def test_a_bend_that_takes_few_numbers_is_found_under_a_wandering(plant, setting):
+    x, new = steps(400, 20), steps(400, 20, seed=5)
+    result = quick(x, plant(x) + np.cumsum(noise(400, 0.01, 7)) + noise(400, 0.02))
+    assert setting in result.chosen
+    assert np.std((result.model.predict(new) - plant(new))[60:]) < 0.06 * plant(new).std()
+
+
+def test_the_expected_error_allows_for_levels_between_the_few_that_were_logged():
+    def plant(x):
+        return lag(x - x.clip(-0.3, 0.3))
+
+    x, new = np.repeat([0, 1, -0.6, 0.5, -1, 0.5, 0, -0.6, 1], 50), steps(450, 50)
+    result = quick(x, plant(x) + noise(450, 0.002))
+    assert miss(result.model, new, plant(new)) < 3 * result.expected.rmse.item()

@@ -239,7 +239,9 @@ class Description:
         if quantity == "rate":
             value, ends = value / (step or 1), tuple(np.divide(ends, step or 1))
             unit += " each second" if step else " each sample"
-        if quantity in ("gain", "rate", "damping"):
+        if quantity == "gap":
+            text = amount(self.model, pair[1], value, 3)
+        elif quantity in ("gain", "rate", "damping"):
             text = rounded(value) + unit * (quantity != "damping")
         else:
             text, ends = time_in_words(round(value, 1), step), tuple(np.round(ends, 1))
@@ -271,14 +273,20 @@ class Description:
             text += f" It rings, with a period of {told.period} and a damping of {told.damping}."
         if np.mean([each.inverse for each in self._steps[pair]]) >= self.confidence:
             text += " It first moves the wrong way."
-        plays = np.array([each.play_ for each in (self.model, *self.model.plausible_models_)])
-        if (plays := plays[:, [column]])[0] and interval(plays[1:], self.confidence)[0]:
-            least, most = map(rounded, interval(plays[1:], self.confidence).ravel())
-            text += (
-                f" That is once its play is taken up: after a turn, {name} acts only beyond a gap "
-                f"of ±{amount(self.model, pair[1], plays[0, 0], 3)} ({least} to {most})."
-            )
-        return text
+        return text + self._play(pair)
+
+    def _play(self, pair: Pair) -> str:
+        """A sentence on any play, if the plausible models agree that there is some."""
+        models = self.model, *self.model.plausible_models_
+        column = self.linear.input_names.index(pair[1])
+        plays = np.array([each.parts_.get(pair[0], each).play_[column] for each in models])
+        low, high = interval(plays[1:, None], self.confidence).ravel()
+        if plays[0] == 0 or low == 0:
+            return ""
+        return (
+            f" That is with its play taken up: when {bare(self.model, pair[1])} turns, it first "
+            f"crosses a gap of {self._words(pair, 'gap', *2 * np.array([plays[0], low, high]))}."
+        )
 
     def _change(self, pair: Pair) -> str:
         """A sentence on what differs across the input's range, if the plausible models agree."""

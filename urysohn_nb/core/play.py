@@ -26,6 +26,11 @@ def with_play(system: System, source: np.ndarray, width: float) -> System:
     return larger.with_table(LoopTable(direction, _DEAD_ZONE, 2, smoothing=1e-8), column)
 
 
+def began_as_play(table: LoopTable) -> bool:
+    """Whether it has the form that `with_play` gave it, whatever a fit has made of it since."""
+    return table.order == 2 and len(table.cells) == len(_DEAD_ZONE)
+
+
 def behind_play(system: System, index: int, width: float) -> System:
     """The same linear system, with play in front of one input."""
     larger = with_play(system, np.eye(system.reads)[system.order + index], width)

@@ -24,6 +24,7 @@ from urysohn_nb.solvers.known import Known
 
 MEAN = "the mean of y"
 _TRUSTED_READINGS = 1500  # beyond these, a model must lead by 0.2% of the error
+_ROUGH_START = 10  # innovations that show how a run was started, which the fit did better
 _FAR_BETTER = 1.15  # less is gained by following a wandering, which goes on through held-out rows
 
 
@@ -69,7 +70,9 @@ class Trial:
         table, lengths = pd.DataFrame(self.model.training_errors_), self.model._kept.lengths
         errors = (table - table.mean()).to_numpy().T
         pairs = ((Disturbance.fitted(own, lengths, smooth=True), own) for own in errors)
-        return np.column_stack([each.whiten(own, lengths) ** 2 for each, own in pairs])
+        squares = np.column_stack([each.whiten(own, lengths) ** 2 for each, own in pairs])
+        starting = self.model._kept.opening(self.model.dynamics_.start_rows + _ROUGH_START)
+        return np.where(starting[:, None], np.nan, squares)
 
     @property
     def relative_errors(self) -> np.ndarray:

@@ -31,6 +31,7 @@ class Search:
         self.mean = mean_trial(task)
         self.trials = {self.mean.family: self.mean}
         self.unbound = -np.inf  # the best evidence of a model that need not obey what is known
+        self.straight: Trial | None = None  # the best lags without a bend
         self.delay = self.onset = task.least_delay
         self.memory = np.ones_like(self.delay)
 
@@ -63,10 +64,7 @@ class Search:
         if not integrators:
             self._enter(self.table)
         if integrators <= 1:
-            self._try_process_models(integrators)
-        # A slow start passes for a dead time, so a state space begins at the earliest guess.
-        earliest = np.min([self.delay, *(t.model.delay_ for t in self.sound)], 0).astype(int)
-        self.onset = np.where(earliest > 1, earliest, 0)  # a plain lag has a delay of 1
+            self.straight = self._try_lags(integrators)
 
     def explore(self) -> None:
         task, known = self.task, self.task.known
@@ -75,6 +73,10 @@ class Search:
             if not task.records.x.shape[1] and self.leader and self.leader.kind != "linear":
                 self._try(space.tree(task, max(self.leader.model.feedback, 2)))
             return
+        self._try_bends(self.straight)
+        # A slow start passes for a dead time, so a state space begins at the earliest guess.
+        earliest = np.min([self.delay, *(t.model.delay_ for t in self.sound)], 0).astype(int)
+        self.onset = np.where(earliest > 1, earliest, 0)  # a plain lag has a delay of 1
         self.try_state_spaces()
         cells = task.records.readings.sum() / _READINGS_A_CELL
         # A controller hides the slow response, so the window's end would decide the gain.
@@ -95,7 +97,7 @@ class Search:
         integrating = space.state_space(task, self.onset, integrators=integrators or 1)
         if slow := bool(integrators) or self._may_integrate():
             if task.records.y.ndim == 1 and not integrators:
-                self._try_process_models(1)
+                self._try_bends(self._try_lags(1))
             self._try([integrating])
         if not integrators and self._may_settle():
             self._try([space.state_space(task, self.onset)])
@@ -189,17 +191,20 @@ class Search:
         free = (fitted(space.state_space(self.task, self.onset, **own), self.task) for own in sizes)
         return any(self._within_reach(trial) and not self._is_slow(trial) for trial in free)
 
-    def _try_process_models(self, integrators: int) -> None:
-        """The straight ones, which are quick; then the best shape with each bend, and shared."""
+    def _try_lags(self, integrators: int) -> Trial | None:
         model = partial(space.process_model, self.task, integrators=integrators)
         leads = [] if integrators else [model(2, lead=True)]
-        if (straight := by_evidence(self._try([model(1), model(2), *leads]))) is None:
+        return by_evidence(self._try([model(1), model(2), *leads]))
+
+    def _try_bends(self, straight: Trial | None) -> None:
+        """Those lags with each kind of bend; then the best of all with its lags shared."""
+        if straight is None:
             return
 
         def like(trial: Any, **changes: Any) -> Any:
             return trial.changed(delay=space.delay_setting(self.task), **changes)
 
-        bent = (like(straight, **bend) for bend in space.bends(self.task, integrators))
+        bent = (like(straight, **bend) for bend in space.bends(self.task, straight.integrates))
         best: Any = by_evidence([straight, *self._try(bent)])
         if best is not straight:  # the bend may have hidden the true shape
             other = like(best, lags=3 - best.model.lags, lead=False)

@@ -40,11 +40,11 @@ def process_model(task: Task, lags: int, curved: bool = False, **settings: Any) 
     return ProcessModel(lags, levels, delay=delay_setting(task), **settings)
 
 
-def bends(task: Task, integrators: int) -> Iterator[dict[str, Any]]:
+def bends(task: Task, integrates: bool) -> Iterator[dict[str, Any]]:
     """Settings that make a process model nonlinear: a valve's curve, its play, a sensor's curve."""
     if _may_bend(task):
         yield from ({"levels": _LEVELS}, {"play": True})
-        if len(task.least_delay) == 1 and not integrators:
+        if len(task.least_delay) == 1 and not integrates:
             yield {"levels": _LEVELS, "curve_last": True}
 
 

@@ -12,6 +12,7 @@ from urysohn_nb.core.disturbance import CLEAN, LEAST_STEP, OutputErrors
 from urysohn_nb.core.hyperparameters import DECISIVE, most_probable
 from urysohn_nb.core.progress import progress, stoppable
 from urysohn_nb.core.records import Records
+from urysohn_nb.core.signals import standardised
 from urysohn_nb.core.threads import one_blas_thread
 from urysohn_nb.solvers.marginal import SCANNED, START, Draw, Marginal, Structure, delay_at
 
@@ -157,8 +158,9 @@ def _without_idle_inputs(
 
     likelihood, evidence = marginal.likelihood(top), marginal.evidence(top)
     innovation = marginal.innovation
-    lines = np.corrcoef([shapes[:, 0] for shapes in marginal.shapes])
-    own_shares = 1 / np.linalg.inv(lines + 1e-9 * np.eye(len(lines))).diagonal()  # of its variance
+    lines = np.array([standardised(x) for x in marginal.x.T])
+    correlations = lines @ lines.T / len(marginal.x) + 1e-9 * np.eye(len(lines))
+    own_shares = 1 / np.linalg.inv(correlations).diagonal()  # of its variance
     idle = [index for index in inputs if own_shares[index] > 1 / 2 and without(index)[0] > 0]
     if 0 < len(idle) < len(inputs) and (fewer := without(*idle))[0] > DECISIVE:
         return fewer[1:]

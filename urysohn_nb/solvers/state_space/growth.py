@@ -8,7 +8,7 @@ from functools import cache, partial
 import numpy as np
 
 from urysohn_nb.core.hyperparameters import DECISIVE
-from urysohn_nb.core.play import plays
+from urysohn_nb.core.play import began_as_play
 from urysohn_nb.core.progress import progress, stoppable
 from urysohn_nb.core.system import LoopTable, System
 from urysohn_nb.core.threads import one_blas_thread
@@ -286,7 +286,7 @@ def _standing(independent_rows: float, descent: LoopDescent) -> float:
     A new state gains sooner than a new table, but often less in the end. That of play is a table's.
     """
     problem, system = descent.problem, descent.problem.run.system
-    states = system.order - len(list(plays(system)))
+    states = system.order - sum(map(began_as_play, system.tables))
     price = 2 * problem.size / independent_rows + _STATE_PRICE * states
     return float(np.log(problem.mean_square + 1e-30)) + price
 
