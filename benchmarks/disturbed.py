@@ -21,7 +21,7 @@ COLUMNS = (
     "over 1.15 times a simple model's error",
     "CPU s",
 )
-SEEDS = range(7680, 7920)
+SEEDS = range(7920, 8160)
 
 
 def _error(model: Any, x: np.ndarray, truth: np.ndarray) -> float:

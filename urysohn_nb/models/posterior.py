@@ -187,7 +187,8 @@ class Exact:
         self._structure = marginal.Structure(
             response, curves, delays, self.disturbance, self._known, self._controlled, switched
         )
-        self._hyperparameters, stopped = fit_hyperparameters(self._structure, records)
+        like = self._warm_start and self._warm_start._hyperparameters
+        self._hyperparameters, stopped = fit_hyperparameters(self._structure, records, like)
         self.input_range_ = ranges
         self._become(self._hyperparameters.mean(records), records, names)
         return stopped

@@ -144,9 +144,9 @@ class Search:
         if rival is None or by_evidence([rival, trial]) is trial:
             self.trials[trial.family] = trial
 
-    def _try(self, candidates: Iterable[Any]) -> list[Trial]:
+    def _try(self, candidates: Iterable[Any], start: Any = None) -> list[Trial]:
         trials = []
-        for trial in self._run(fitted, [(candidate, self.task) for candidate in candidates]):
+        for trial in self._run(fitted, [(candidate, self.task, start) for candidate in candidates]):
             self._enter(trial)
             trials.append(trial)
         return trials
@@ -205,7 +205,7 @@ class Search:
             return trial.changed(delay=space.delay_setting(self.task), **changes)
 
         bent = (like(straight, **bend) for bend in space.bends(self.task, straight.integrates))
-        best: Any = by_evidence([straight, *self._try(bent)])
+        best: Any = by_evidence([straight, *self._try(bent, straight.model)])
         if best is not straight:  # the bend may have hidden the true shape
             other = like(best, lags=3 - best.model.lags, lead=False)
             best = by_evidence([best, *self._try([other])])

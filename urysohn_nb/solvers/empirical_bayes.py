@@ -64,10 +64,12 @@ class Fit:
 
 
 @one_blas_thread()
-def fit_hyperparameters(structure: Structure, records: Records) -> tuple[Fit, bool]:
-    """And whether the work was stopped early."""
+def fit_hyperparameters(
+    structure: Structure, records: Records, like: Fit | None = None
+) -> tuple[Fit, bool]:
+    """And whether the work was stopped early. It may begin at the fit of a ``like`` model."""
     marginal = _marginal(replace(structure, switched=False), records, SCANNED, 0.3)
-    position = _first_guess(marginal)
+    position = marginal.taken_over(like.top.position) if like else _first_guess(marginal)
     top = kept = _point(marginal, position)
     with stoppable() as work, progress("Weighing the evidence") as report:
         for done in range(_MOST_ROUNDS):  # another scan may show a better hill

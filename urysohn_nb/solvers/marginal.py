@@ -168,6 +168,13 @@ class Marginal:
             priors += [self.response.prior(self.samples)]
         return Prior.joined(priors)
 
+    def taken_over(self, other: np.ndarray) -> np.ndarray:
+        """The position of a model that may lack each response's last hyperparameters."""
+        position, inputs = self.prior.centre.copy(), other[_SHARED:].reshape(len(self.shapes), -1)
+        position[:_SHARED] = other[:_SHARED]
+        position[_SHARED:].reshape(len(inputs), -1)[:, : inputs.shape[1]] = inputs
+        return position.clip(self.prior.low, self.prior.high)
+
     def _own_input(self, index: int, place: float, own: tuple) -> "_Input":
         response, curve, delay = self.response, self.structure.curves[index], delay_at(place)
         acts = self.acting[index]
