@@ -13,6 +13,7 @@ from urysohn_nb.core.play import behind_play
 from urysohn_nb.core.records import Records, record_spans
 from urysohn_nb.core.system import LoopTable, System
 from urysohn_nb.export.archive import Archive
+from urysohn_nb.models.base import Model
 from urysohn_nb.models.posterior import Exact
 from urysohn_nb.models.state_space import StateSpace, structure
 from urysohn_nb.models.state_space.estimator import Standardised
@@ -157,6 +158,8 @@ class ProcessModel(Exact, StateSpace):
     """
 
     _several_outputs = False
+    # It takes no start, as it has no states and tables to go on from.
+    fit = Model.fit  # type: ignore[assignment]
 
     def __init__(
         self,
