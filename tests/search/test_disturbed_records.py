@@ -201,5 +201,6 @@ def test_the_expected_error_allows_for_levels_between_the_few_that_were_logged()
         return lag(x - x.clip(-0.3, 0.3))
 
     x, new = np.repeat([0, 1, -0.6, 0.5, -1, 0.5, 0, -0.6, 1], 50), steps(450, 50)
-    result = quick(x, plant(x) + noise(450, 0.002))
-    assert miss(result.model, new, plant(new)) < 3 * result.expected.rmse.item()
+    results = [quick(x, plant(x) + noise(450, 0.002, seed)) for seed in (1, 2, 3)]
+    missed = np.mean([miss(result.model, new, plant(new)) for result in results])
+    assert missed < 3 * np.mean([result.expected.rmse.item() for result in results])

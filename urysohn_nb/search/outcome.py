@@ -166,10 +166,10 @@ def expected(
 
 def _between_levels(x: np.ndarray, generator: np.random.Generator) -> np.ndarray:
     """A new record steps to other levels, and a curve is least sure between those that it saw."""
-    levels = distinct(x)
-    places = np.arange(len(levels), dtype=float)
-    places[1:-1] += generator.uniform(-0.5, 0.5, len(places[1:-1]))
-    return np.interp(x, levels, np.interp(places, np.arange(len(levels)), levels))
+    if len(levels := distinct(x)) <= 2:  # a switch has no others
+        return x
+    edges = np.r_[levels[0], (levels[1:] + levels[:-1]) / 2, levels[-1]]
+    return np.interp(x, levels, generator.uniform(edges[:-1], edges[1:]))
 
 
 def _missed(model: Any, plant: Any, records: Records, seed: int) -> np.ndarray:
