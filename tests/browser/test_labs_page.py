@@ -5,6 +5,16 @@ import numpy as np
 import urysohn_nb as un
 
 CAMERA = "plot => plot._fullLayout.scene._scene.getCamera().eye"
+# From within the page, as Playwright's mouse may take long to arrive.
+DRAG_AFTER_NEXT_FRAME = """plot => plot.once("plotly_react", async () => {
+    const canvas = plot.querySelector("canvas"), {left, top} = canvas.getBoundingClientRect();
+    for (const [buttons, x] of [[0, 100], [1, 100], [1, 200], [0, 200]]) {
+        await new Promise((resolve) => setTimeout(resolve, 2));
+        const place = {clientX: left + x, clientY: top + 100};
+        canvas.dispatchEvent(new MouseEvent("mousemove", {bubbles: true, buttons, ...place}));
+    }
+    plot.dataset.dragged = "yes";
+}) && null"""
 CHESSBOARD = 1 - 2 * (np.indices((8, 8)).sum(axis=0) % 2)
 HEATER = """
 x = un.processes.RandomSteps(steps=800, hold=100).make().values
@@ -82,6 +92,17 @@ def test_filter_drag_play_pause_and_rotate(show_lab):
     context = lab.plot("kernel").evaluate_handle("plot => plot._fullLayout.scene._scene.glplot.gl")
     lab.command("notebook:clear-all-cell-outputs")
     lab.until(lambda: context.evaluate("gl => gl.isContextLost()"))
+
+
+def test_the_kernel_turns_straight_after_a_frame(show_lab):
+    lab = show_lab("un.widgets.FilterLab()")
+    wait_for_the_surface_of(lab)
+    lab.page.wait_for_timeout(600)  # a new scene first glides upright
+    before = eye(lab)
+    lab.plot("kernel").evaluate(DRAG_AFTER_NEXT_FRAME)
+    lab.click("Reset")
+    lab.until(lambda: lab.plot("kernel").get_attribute("data-dragged"))
+    assert not np.allclose(eye(lab), before, atol=0.2)
 
 
 def wait_for(lab, process):

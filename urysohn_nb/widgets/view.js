@@ -158,9 +158,11 @@ class Figure {
       modebar: { bgcolor: "rgba(0,0,0,0)", color: "#8A8A8A", activecolor: colors.ink },
     });
     if (layout.scene) fitScene(layout);
-    // uirevision alone forgets the last turn of the wheel.
-    for (const [key, scene] of this.scenes()) {
-      if (layout[key]) layout[key].camera = scene._scene.getCamera();
+    for (const [key, { _scene: scene }] of this.scenes()) {
+      // uirevision alone forgets the last turn of the wheel.
+      if (layout[key]) layout[key].camera = scene.getCamera();
+      // Plotly would set the drag mode anew, and then ignore the mouse for half a second.
+      scene.updateFx = () => {};
     }
     const before = this.contexts();
     await this.Plotly.react(this.plot, data, layout, CONFIG);
