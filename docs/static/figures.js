@@ -96,7 +96,10 @@ function drawInLab(plot, { data, layout, height }) {
     const scale = Math.min(1, (plot.clientWidth - SCENE_LABELS) / height);
     for (const side in layout.scene.aspectratio) layout.scene.aspectratio[side] *= scale;
     // It stays as the reader has turned it.
-    layout.scene.camera = plot._fullLayout?.scene?._scene.getCamera() ?? layout.scene.camera;
+    const scene = plot._fullLayout?.scene?._scene;
+    layout.scene.camera = scene?.getCamera() ?? layout.scene.camera;
+    // Plotly would set the drag mode anew, and then ignore the mouse for half a second.
+    if (scene) scene.updateFx = () => {};
   } else if (plot.parentNode.clientWidth < NARROW) {
     layout.dragmode = false;
   }

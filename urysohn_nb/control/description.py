@@ -277,15 +277,17 @@ class Description:
 
     def _play(self, pair: Pair) -> str:
         """A sentence on any play, if the plausible models agree that there is some."""
-        models = self.model, *self.model.plausible_models_
         column = self.linear.input_names.index(pair[1])
-        plays = np.array([each.parts_.get(pair[0], each).play_[column] for each in models])
-        low, high = interval(plays[1:, None], self.confidence).ravel()
-        if plays[0] == 0 or low == 0:
+        models = self.model, *self.model.plausible_models_
+        gaps = (2 * each.parts_.get(pair[0], each).play_[column] for each in models)
+        if not (gap := next(gaps)):
+            return ""
+        low, high = interval(np.c_[list(gaps)], self.confidence).ravel()
+        if low == 0:
             return ""
         return (
             f" That is with its play taken up: when {bare(self.model, pair[1])} turns, it first "
-            f"crosses a gap of {self._words(pair, 'gap', *2 * np.array([plays[0], low, high]))}."
+            f"crosses a gap of {self._words(pair, 'gap', gap, low, high)}."
         )
 
     def _change(self, pair: Pair) -> str:

@@ -173,7 +173,7 @@ class Marginal:
         position, inputs = self.prior.centre.copy(), other[_SHARED:].reshape(len(self.shapes), -1)
         position[:_SHARED] = other[:_SHARED]
         position[_SHARED:].reshape(len(inputs), -1)[:, : inputs.shape[1]] = inputs
-        return position.clip(self.prior.low, self.prior.high)
+        return position
 
     def _own_input(self, index: int, place: float, own: tuple) -> "_Input":
         response, curve, delay = self.response, self.structure.curves[index], delay_at(place)

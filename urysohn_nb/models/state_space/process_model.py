@@ -87,6 +87,10 @@ class Lags(Response):
     def _lead(self, own: Any) -> float:
         return own[2] * np.exp(own[0]) if self.lead else 0.0
 
+    def slack(self, own: Any) -> tuple[float, float]:
+        """Half of the play's gap, and how far from its middle each record starts."""
+        return np.exp(own[-2]), np.exp(own[-2]) * own[-1]
+
     def mixture(self, delay: float, own: Any) -> np.ndarray:
         """Of the lags' newest outputs: what is left of the delay, and the lead."""
         late, lead = delay % 1, self._lead(own)
@@ -103,8 +107,8 @@ class Lags(Response):
         for start, stop in record_spans(lengths):
             part, given = out[start:stop], shapes[start:stop]
             if self.play:
-                width = np.exp(own[-2])
-                given = dragged(given[:, 0].copy(), width, given[0, 0] + width * own[-1])[:, None]
+                width, offset = self.slack(own)
+                given = dragged(given[:, 0].copy(), width, given[0, 0] + offset)[:, None]
             part[:] = given[0]
             if len(part) > whole:
                 moved = given[: len(part) - whole] - given[0]
@@ -234,7 +238,8 @@ class ProcessModel(Exact, StateSpace):
         part = signals.stretches(
             records.excerpt(_SCALED_SAMPLES), draw.delays.astype(np.int64), held=True
         )
-        system = self._system(draw, signals)
+        response: Any = self._structure.response
+        system = self._system(response, draw, signals)
         # Each stretch starts at rest under its first input, and an integrator at its first reading.
         held, starts = system.integrators, part.edges[:-1]
         rest = system.run(
@@ -248,19 +253,18 @@ class ProcessModel(Exact, StateSpace):
         initial = np.c_[np.zeros((len(starts), held)), initial]
         for index, own in enumerate(draw.hyperparameters):
             if self.play and draw.coefficients[index].any():
-                width = np.exp(own[-2]) * np.ptp(signals.input_range[index]) / 2
+                width = response.slack(own)[0] * np.ptp(signals.input_range[index]) / 2
                 system = behind_play(system, index, width / signals.scales[index])
                 initial = np.c_[initial, part.x[starts, index]]
         run = FreeRun.started(system, part) if held else FreeRun(system, part, initial)
         self._delay, self._disturbance = draw.delays, [draw.disturbance]
         self._adopt(run.tidied(), signals, draw.delays.astype(np.int64), names, settles=True)
 
-    def _system(self, draw: Draw, signals: Standardised) -> System:
+    def _system(self, response: Lags, draw: Draw, signals: Standardised) -> System:
         """Each input that acts has its lags' last outputs for states. The next is ``z``.
 
         A signal is a row: its shares of [state; inputs; 1; table values].
         """
-        response: Any = self._structure.response
         curves = self._structure.curves
         held, scale = int(response.integrates), signals.scales[-1]
         acting = [index for index, own in enumerate(draw.coefficients) if own.any()]
