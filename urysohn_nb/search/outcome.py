@@ -93,8 +93,7 @@ class Searches:
         lead = 0.0
         for search in self.each if self.whole.known.as_dict() else ():
             free = replace(search.task, known=Known())
-            curved = (space.process_model(free, 2, curved=True, integrators=n) for n in (0, 1))
-            best = by_evidence(fitted(model, free) for model in curved)
+            best = by_evidence(fitted(model, free) for model in space.curved_lags(free))
             if best and search.leader:
                 lead = max(lead, max(best.evidence, search.unbound) - search.leader.evidence)
         return lead

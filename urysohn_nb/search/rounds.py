@@ -1,7 +1,6 @@
 """One search: from the simplest models to richer ones, for as long as the evidence rises."""
 
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -192,9 +191,12 @@ class Search:
         return any(self._within_reach(trial) and not self._is_slow(trial) for trial in free)
 
     def _try_lags(self, integrators: int) -> Trial | None:
-        model = partial(space.process_model, self.task, integrators=integrators)
-        leads = [] if integrators else [model(2, lead=True)]
-        return by_evidence(self._try([model(1), model(2), *leads]))
+        """Each goes on from the one before."""
+        trials: list[Trial] = []
+        for model in space.lags(self.task, integrators):
+            start = trials[-1].model if trials and not trials[-1].note else None
+            trials += self._try([model], start)
+        return by_evidence(trials)
 
     def _try_bends(self, straight: Trial | None) -> None:
         """Those lags with each kind of bend; then the best of all with its lags shared."""
@@ -210,7 +212,7 @@ class Search:
             other = like(best, lags=3 - best.model.lags, lead=False)
             best = by_evidence([best, *self._try([other])])
         if best is self._best_with("lags") and len(self.task.least_delay) > 1:
-            self._try([like(best, shared=True)])
+            self._try([like(best, shared=True)], best.model)
 
     def _refine(self) -> None:
         """The leading families that have settings to change."""

@@ -35,9 +35,15 @@ def _may_bend(task: Task) -> bool:
     return bool(_levels(task).max() > 2)
 
 
-def process_model(task: Task, lags: int, curved: bool = False, **settings: Any) -> Any:
-    levels = _LEVELS if curved and _may_bend(task) else 2
-    return ProcessModel(lags, levels, delay=delay_setting(task), **settings)
+def lags(task: Task, integrators: int) -> Iterator[Any]:
+    """Straight process models, of which each has all that the one before has."""
+    for count, lead in [(1, False), (2, False), (2, True)][: 3 - integrators]:
+        yield ProcessModel(count, delay=delay_setting(task), lead=lead, integrators=integrators)
+
+
+def curved_lags(task: Task) -> Iterator[Any]:
+    """Two that follow most plants, with an integrator and without."""
+    return (ProcessModel(2, _LEVELS if _may_bend(task) else 2, integrators=n) for n in (0, 1))
 
 
 def bends(task: Task, integrates: bool) -> Iterator[dict[str, Any]]:
@@ -86,8 +92,8 @@ def cascades(task: Task, delay: np.ndarray, memory: np.ndarray, most: float) -> 
         return
     delays = delay_setting(task, delay)
 
-    def first(lags: np.ndarray, levels: int) -> Any:
-        return Urysohn(one_or_each(lags), one_or_each(_levels(task, levels)), delay=delays)
+    def first(sizes: np.ndarray, levels: int) -> Any:
+        return Urysohn(one_or_each(sizes), one_or_each(_levels(task, levels)), delay=delays)
 
     curve, half = Urysohn(1, 2 * _LEVELS), memory // 2 + 2
     yield Cascade([first(memory + 2, 2), curve], disturbance=True)
