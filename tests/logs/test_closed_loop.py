@@ -4,6 +4,7 @@ from scipy.signal import lfilter
 
 import urysohn_nb as un
 from benchmarks.made_up_logs import CONTROLLERS, loop_log, servo_log, sound_log
+from tests.search.plants import lag, noise, regulated, steps
 from urysohn_nb.analysis import compare, diagnose, step_responses
 from urysohn_nb.core.records import Records
 from urysohn_nb.logs.closed_loop import controlled_inputs
@@ -51,6 +52,29 @@ def test_loops_are_found_in_whichever_row_the_controller_acts(controller):
     found = [(loops(x, y), traits) for x, y, traits in logs if traits["test signal"] == "none"]
     assert np.mean([bool(loop) for loop, _ in found]) >= 0.85
     assert all(loop[0].same_row for loop, t in found if loop and t["acts in"] == "the same row")
+
+
+def pi(late=0, pace=1):
+    wanted = steps(1000, 150)
+
+    def law(x, y, i):
+        now, before = (wanted[k] - y[k - late] for k in (i, i - pace))
+        return x[i - 1] + (i > pace and i % pace == 0) * (now - before + now * pace / 16)
+
+    return law
+
+
+@pytest.mark.parametrize("late", [0, 1])
+def test_a_coarse_reading_does_not_hide_the_row_in_which_the_controller_acts(late):
+    logs = [regulated(pi(late), 1000, seed, step) for seed in range(5) for step in (0.05, 0.1)]
+    assert {loops(x, y)[0].same_row for x, y in logs} == {not late}
+
+
+@pytest.mark.parametrize("pace", [2, 5])
+def test_a_controller_that_is_slower_than_the_log_is_found_and_held_steps_are_not(pace):
+    assert all(loops(*regulated(pi(seed % 2, pace), 1000, seed)) for seed in range(6))
+    held = [steps(1000, pace, seed) for seed in range(20)]
+    assert not any(loops(x, lag(x, delay=d) + noise(1000, 0.01)) for x in held for d in (0, 1))
 
 
 def test_direct_feedthrough_is_no_loop():

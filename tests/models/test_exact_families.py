@@ -74,6 +74,12 @@ def test_each_input_has_play_of_its_own_in_its_own_units_which_is_saved(tmp_path
     assert_allclose(un.load(tmp_path / "valves.npz").play_, [2, 0.05], rtol=0.1)
 
 
+def test_of_several_outputs_each_input_has_its_widest_play():
+    y = np.c_[un.plants.Backlash(play=0.2).respond(X), lag(X)] + noise((800, 2), 0.01)
+    model = un.PerOutput([un.ProcessModel(play=True), un.ProcessModel()]).fit(X, y)
+    assert_allclose(model.play_, [0.2], rtol=0.1)
+
+
 @pytest.mark.parametrize(
     "settings", [{"play": True, "levels": 8}, {"curve_last": True, "integrators": 1}]
 )

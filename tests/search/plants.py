@@ -29,6 +29,21 @@ def heater(x, delay=3):
     return lag(np.tanh(2 * x), delay=delay)
 
 
+def regulated(law, samples, seed, step=1e-9):
+    """Lags of 16 and 3 samples and gain 1, under a slow load. ``law(x, y, i)`` gives x[i].
+
+    The plant starts at 0, and is read in whole steps.
+    """
+    load = lag(np.cumsum(noise(samples, 0.01, seed)), np.exp(-1 / 16))
+    (x, y), first, second = np.zeros((2, samples)), 0.0, 0.0
+    for i, other in enumerate(load + noise(samples, 0.01, seed + 50)):
+        y[i] = step * round((second + other) / step)
+        x[i] = law(x, y, i)
+        first += (x[i - 2] - first) * -np.expm1(-1 / 16)
+        second += (first - second) * -np.expm1(-1 / 3)
+    return x, y
+
+
 def miss(model, x, y, start=50):
     """The error of a free run after the first samples."""
     return rms((model.predict(x, y_initial=y[:start]) - y)[start:])

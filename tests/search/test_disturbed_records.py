@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 
 import urysohn_nb as un
 from benchmarks import disturbed, disturbed_plants, made_up
-from tests.search.plants import lag, miss, noise, quick, steps
+from tests.search.plants import lag, miss, noise, quick, regulated, steps
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*outside the trained range")
 
@@ -57,6 +57,14 @@ def test_the_plant_is_fitted_and_not_the_controller(stated):
     found = facts(result)
     assert "closed_loop" in kinds(result) and "closed loop" in result.verdict
     assert 0 < found.gain_low < 2 < found.gain_high < 4
+
+
+def test_the_gain_under_a_thermostat_is_not_bent_by_the_load_that_it_answers():
+    def thermostat(x, y, i):
+        return -np.sign(y[i]) if abs(y[i]) > 0.08 else x[i - 1] or 1
+
+    results = [quick(*regulated(thermostat, 900, seed)) for seed in range(3)]
+    assert [facts(result).gain for result in results] == pytest.approx([1] * 3, abs=0.15)
 
 
 def test_a_step_in_row_0_needs_the_input_before_it_and_a_short_record_is_called_short():

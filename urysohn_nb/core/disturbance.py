@@ -16,6 +16,7 @@ from urysohn_nb.core.signals import ages
 # Of an output's spread. A disturbance this small cannot bend the plant, and is mostly misfit, whose
 # quickest part a whitened fit would spend its coefficients on.
 CLEAN = 0.03
+MOST_MISFIT = 0.2  # of that spread: whatever more a free run leaves is taken as disturbance
 _FEWEST_CLEAN = 1800  # readings: of fewer, a rich model can learn a true wandering by heart
 LEAST_STEP = -12  # the logarithm of a wandering's step over the noise, where there is none
 _FITTED_SAMPLES = 20_000  # with a measurement; more would hardly sharpen four numbers

@@ -54,6 +54,8 @@ def _follows_law(x: np.ndarray, y: np.ndarray, late: int, most: float = 0.8) -> 
     """
     dx, dy = np.diff(x, prepend=np.nan), np.diff(y, prepend=np.nan)
     rows, turn = np.flatnonzero(lasting(_unsaturated(x, y), 4)), np.diff(dx, prepend=np.nan)
+    # Where a coarse reading stands still, any law holds in this row and the last alike.
+    rows = rows[dy[rows] != 0]
     if len(rows) < _FEWEST_ROWS or np.mean(dx[rows] != 0) < 0.3:
         return False  # a controller answers most readings
     rows = rows[dx[rows] != 0][:_ROWS]
@@ -101,6 +103,15 @@ def _reacts(inputs: np.ndarray, x: np.ndarray, y: np.ndarray) -> bool:
     return not is_white and any(_follows_law(x, y, late) for late in (0, 1))
 
 
+def _reacts_at_its_pace(inputs: np.ndarray, x: np.ndarray, y: np.ndarray) -> bool:
+    """A controller may be slower than the log, and hold x for some rows after each reading."""
+    moves = np.flatnonzero(abs(np.diff(x)) > 0) + 1
+    if (hold := np.gcd.reduce(np.diff(moves))) <= 1:
+        return _reacts(inputs, x, y)
+    rows = np.arange(moves[0], len(x), hold)
+    return any(_reacts(inputs[:, rows], x[rows], y[rows - late]) for late in (0, 1))
+
+
 def _switches_at_threshold(x: np.ndarray, y: np.ndarray) -> bool:
     """Whether holds of unlike length end as y reaches one and the same level."""
     moves, steps = np.abs(np.diff(x)), np.abs(np.diff(y))
@@ -135,6 +146,6 @@ def controlled_inputs(log: Records) -> dict[int, Reaction]:
         inputs, y = signals[:-1], signals[-1]
         for column, x in enumerate(inputs):
             is_switch = len(distinct(x)) <= 3
-            if _switches_at_threshold(x, y) if is_switch else _reacts(inputs, x, y):
+            if _switches_at_threshold(x, y) if is_switch else _reacts_at_its_pace(inputs, x, y):
                 found.setdefault(column, Reaction(output, same_row=not _follows_law(x, y, 1, 0.2)))
     return found

@@ -8,6 +8,7 @@ import numpy as np
 
 from urysohn_nb.core import checks
 from urysohn_nb.core.checks import Divergence
+from urysohn_nb.core.disturbance import MOST_MISFIT
 from urysohn_nb.core.hyperparameters import DECISIVE
 from urysohn_nb.core.names import Names
 from urysohn_nb.core.records import LEAST_LEAD, Records
@@ -36,6 +37,7 @@ class Descending:
     disturbance: Any
     _known = Known()
     _warm_start: Any = None  # a fitted model of the same family, to go on from
+    _controlled = False
 
     def _descent(self, records: Records) -> Any:
         raise NotImplementedError
@@ -47,10 +49,20 @@ class Descending:
         """The summed logarithms of the unit that each reading is fitted in."""
         return 0.0
 
+    def _is_tied(self, problem: Any) -> bool:
+        """Whether a controller ties x to a disturbance that is too large to be misfit.
+
+        It must then be allowed to be smooth, as one that is taken as too rough bends the gain.
+        """
+        return self._controlled and self.disturbance and problem.misfits.max() > MOST_MISFIT**2
+
     def _resumed(self, records: Records) -> Any:
         """The descent of its fit, with the errors weighed as they were there."""
         descent = self._descent(records)
-        descent.reweigh(self.disturbance)
+        if self._is_tied(descent.problem):
+            descent.whiten(descent.problem.fitted_disturbances(smooth=True))
+        else:
+            descent.reweigh(self.disturbance)
         return descent
 
     def _go_on(self, descent: Any, steps: int = _REFIT_STEPS) -> Any:
@@ -79,8 +91,9 @@ class Descending:
         try:
             descent = self._descent(records)
             # A fit may have taken the noise as white, which its band must not.
-            descent.whiten(descent.problem.fitted_disturbances())
-            self._go_on(descent).whiten(descent.problem.fitted_disturbances())
+            smooth = self._is_tied(descent.problem)
+            descent.whiten(descent.problem.fitted_disturbances(smooth))
+            self._go_on(descent).whiten(descent.problem.fitted_disturbances(smooth))
             drawn = laplace.Laplace(descent).draws(count, generator, self._bounds(records))
         except (Divergence, np.linalg.LinAlgError):  # it is on the edge of stability
             return [bare_copy(self)]
@@ -111,11 +124,18 @@ class Descending:
 
     @one_blas_thread()
     def _obey(self, records: Records) -> None:
-        """Move the fit to the best one that keeps to what is known."""
+        """Move the fit to the best one that allows for any loop, and keeps to what is known."""
+        if not ((self._controlled and self.disturbance) or self._known.bounds_rises):
+            return
+        descent, own = self._resumed(records.excerpt(SAMPLES)), vars(self)["_disturbance"]
+        if tied := self._is_tied(descent.problem):
+            for _ in range(_REFIT_STEPS):
+                self._go_on(descent).whiten(descent.problem.fitted_disturbances(smooth=True))
         if bounds := self._bounds(records):
-            descent, own = self._resumed(records.excerpt(SAMPLES)), vars(self)["_disturbance"]
             laplace.obey(descent, bounds)
             vars(self).update(vars(self._of_problem(descent.problem, None)), _disturbance=own)
+        elif tied and descent.problem.is_sound():
+            vars(self).update(vars(self._of_problem(descent.problem, descent.problem.disturbances)))
 
 
 def _steady_rises(model: Any, ranges: np.ndarray, hold: int) -> np.ndarray:
@@ -182,7 +202,7 @@ class Exact:
             curves.append(marginal.Curves(levels if shows_bend(x) else 2, x))
         delays = self._delays(inputs, samples)
         response = self._response(samples)
-        unknown_past = records.readings[:LEAST_LEAD].any() and not self._controlled
+        unknown_past = records.readings[:LEAST_LEAD].any()
         switched = bool(response.few_columns and self.disturbance and unknown_past)
         self._structure = marginal.Structure(
             response, curves, delays, self.disturbance, self._known, self._controlled, switched

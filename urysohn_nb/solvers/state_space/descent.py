@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import lapack
 
-from urysohn_nb.core.disturbance import Disturbance, OutputErrors
+from urysohn_nb.core.disturbance import MOST_MISFIT, Disturbance, OutputErrors
 from urysohn_nb.core.system import System
 from urysohn_nb.solvers.levenberg import NEAR_DAMPING, Descent, Problem, independent_rows
 from urysohn_nb.solvers.smoothing import curvature_modes
@@ -16,7 +16,6 @@ from urysohn_nb.solvers.state_space.free_run import FreeRun, Products
 from urysohn_nb.solvers.state_space.probes import drift_distance, stays_bounded
 
 _SMALL_MOVE = 0.02
-_MOST_MISFIT = 0.2  # of an output's spread: whatever more a free run leaves is taken as disturbance
 
 
 @cache
@@ -135,7 +134,7 @@ class LoopProblem(Problem):
         """
         run = self.run
         waves = independent_rows(run.errors.T[run.data.weights.T > 0])
-        waves *= max(self.misfits.max() / _MOST_MISFIT**2, 1)
+        waves *= max(self.misfits.max() / MOST_MISFIT**2, 1)
         return min(run.independent_rows, np.inf if run.system.integrators else waves)
 
     @cached_property
