@@ -7,7 +7,7 @@ import pytest
 import urysohn_nb as un
 from benchmarks import made_up
 from tests.plain import rms
-from tests.search.plants import heater, lag, miss, noise, quick, steps
+from tests.search.plants import heater, lag, miss, noise, quick, regulated, steps
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*outside the trained range")
 slow = pytest.mark.slow
@@ -23,6 +23,13 @@ def test_an_unstable_plant_under_a_controller_gets_a_one_step_model():
     assert result.one_step and result.verdict.startswith("The plant is unstable")
     assert result.scoring == "held-out, one step ahead"
     assert rms((result.model.predict_ahead(x, y) - y)[20:]) == pytest.approx(0.02, rel=0.2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_log_that_is_slower_than_its_controller_shows_no_unstable_plant(seed):
+    x, y = regulated(lambda x, y, i: x[i - 1] - 1.06 * y[i] + y[i - 1], 3000, seed)
+    result = quick(x[::3], y[::3], setpoint=0)
+    assert not result.one_step and "unstable" not in str(result)
 
 
 @slow

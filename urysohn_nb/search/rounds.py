@@ -7,7 +7,6 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from urysohn_nb.core.hyperparameters import DECISIVE
-from urysohn_nb.core.records import Records
 from urysohn_nb.core.signals import bridged
 from urysohn_nb.search import space
 from urysohn_nb.search.ranking import Task, Trial, by_evidence, checked, chosen, fitted, mean_trial
@@ -230,14 +229,19 @@ class Search:
         best = by_evidence(fitted(model, self.task) for model in space.one_step_models(self.task))
         if best is None or by_evidence([best, *self.sound]) is not best:
             return
-        if _nudge_growth(best.model.dynamics_, self.task.records) > _UNSTABLE_GROWTH:
+        if _is_unstable(best.model.dynamics_, self.task):
             self.trials = {self.mean.family: self.mean}
             self._enter(refined(best, self.task, self.effort))
 
 
 @np.errstate(all="ignore")
-def _nudge_growth(dynamics: Any, records: Records) -> float:
-    """How far a slight nudge to the measured output usually grows, along the record's input."""
+def _is_unstable(dynamics: Any, task: Task) -> bool:
+    """Whether a slight nudge to the measured output usually grows, along the record's input.
+
+    No controller holds a plant that doubles it at each sample. A model that does has undone the
+    controller's law, to get at readings that were taken between the rows of the log.
+    """
+    records = task.records
     x, y = (np.apply_along_axis(bridged, 0, s.astype(float)) for s in (records.x, records.outputs))
     lead, steps, nudge = dynamics.reach + 1, min(len(y) // 8, 200), 1e-6 * y.std()
     starts = np.linspace(lead, len(y) - steps, 15).astype(int)[:, None]
@@ -247,4 +251,4 @@ def _nudge_growth(dynamics: Any, records: Records) -> float:
         dynamics.advance(states, x[before], measured)
         runs.append(dynamics.advance(states, x[after])[:, -(steps // 4 + 1) :])
     growth = np.nan_to_num(np.abs(runs[1] - runs[0]) / nudge, nan=np.inf).max(axis=(1, 2))
-    return float(np.median(growth))
+    return bool(_UNSTABLE_GROWTH < np.median(growth) <= (2.0**steps if task.controlled else np.inf))

@@ -63,12 +63,9 @@ def ranking(search: Search, winner: Trial, validation: tuple | None) -> pd.DataF
     return table.drop_duplicates("model", ignore_index=True)
 
 
-def _choice(table: pd.DataFrame, name: str, scoring: str, spoilt: bool) -> str:
+def _choice(table: pd.DataFrame, name: str, scoring: str, advice: str) -> str:
     best = table[table.note == ""].groupby("kind").rmse.min()
     if table.kind[0] == "mean":
-        advice = "check the columns, or record more moves of the input, both up and down"
-        if spoilt:
-            advice = "mend the faults of the log that are listed in the findings"
         return (
             f"Nothing beats the mean of y (RMSE {best['mean']:.3g}, {scoring}): the output "
             f"could have moved so by itself. The model is {name}, which is not borne out; {advice}."
@@ -112,7 +109,12 @@ def verdict(
         sentences += describe(model).limits(records)
     spoilt = any(finding.kind in _SPOILING for finding in findings)
     scoring += ", as a share of each output's spread" * (len(errors) > 1)
-    sentences.append(_choice(table, model.source(), scoring, spoilt))
+    advice = "check the columns, or record more moves of the input, both up and down"
+    if spoilt:
+        advice = "mend the faults of the log that are listed in the findings"
+    elif searches.whole.controlled:
+        advice = "step the set-point up and down, or the input with the controller off"
+    sentences.append(_choice(table, model.source(), scoring, advice))
     if not hopeless:
         sentences.append(_expectation(errors))
         if spoilt:
