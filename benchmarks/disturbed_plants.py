@@ -21,13 +21,13 @@ def lag(x: np.ndarray, *time_constants: float, dead_time: int = 0) -> np.ndarray
     return x[0] + moved
 
 
-def _wander(random: Generator, samples: int, *time_constants: float) -> np.ndarray:
+def wander(random: Generator, samples: int, *time_constants: float) -> np.ndarray:
     """Of variance about 1, and already on its way when the record starts."""
     signal = lag(np.r_[0, random.normal(size=6 * samples)], *time_constants)
     return signal[-samples:] / signal[samples:].std()
 
 
-def _steps(random: Generator, samples: int, hold: float) -> np.ndarray:
+def steps(random: Generator, samples: int, hold: float) -> np.ndarray:
     holds = np.ceil(hold * random.uniform(0.4, 1.6, samples)).astype(int)
     count = np.searchsorted(np.cumsum(holds), samples) + 1
     return np.repeat(random.uniform(-1, 1, count), holds[:count])[:samples]
@@ -84,20 +84,20 @@ def draw(seed: int) -> Case:
     quick, noise = random.uniform(0, 0.15), np.exp(random.uniform(np.log(0.01), np.log(0.12)))
 
     def inputs() -> np.ndarray:
-        u = _wander(random, samples, hold, 2) / 2.5 if smooth else _steps(random, samples, hold)
+        u = wander(random, samples, hold, 2) / 2.5 if smooth else steps(random, samples, hold)
         if kind == "pair":
-            return np.c_[u, 0.7 * u + 0.5 * _steps(random, samples, hold)]
+            return np.c_[u, 0.7 * u + 0.5 * steps(random, samples, hold)]
         return u[:, None]
 
     def disturbance() -> np.ndarray:
-        wandering = size * _wander(random, samples, slow) + quick * _wander(random, samples, 4)
+        wandering = size * wander(random, samples, slow) + quick * wander(random, samples, 4)
         match kind:
             case "drift":
                 wandering = size * random.choice([-1, 1]) * np.linspace(-1.7, 1.7, samples)
             case "load":
-                wandering = size * _wander(random, samples, slow / 4, slowest)
+                wandering = size * wander(random, samples, slow / 4, slowest)
             case "jumps":
-                wandering = size * 1.7 * _steps(random, samples, samples / 3)
+                wandering = size * 1.7 * steps(random, samples, samples / 3)
             case "step":
                 wandering /= 4
             case "white":
