@@ -121,7 +121,9 @@ def _finished(search: Search, whole: Task, loss: str, refit: bool) -> Any:
     # Each family that ties with the winner has a share of the plausible models, at most as large.
     rivals = [t for t in search.sound if t.evidence > winner.evidence - DECISIVE]
     rivals = [t for t in rivals if not (t is winner or longer or winner.loses_to(t))]
-    odds = np.exp([0.0, *(min(trial.evidence - winner.evidence, 0) for trial in rivals)])
+    # An integrator must be decisive to win, so it starts as far behind here.
+    weighed = (t.evidence - DECISIVE * (t.integrates > winner.integrates) for t in rivals)
+    odds = np.exp([0.0, *(min(evidence - winner.evidence, 0) for evidence in weighed)])
     counts = np.diff(np.round(np.r_[0, odds.cumsum()] / odds.sum() * PLAUSIBLE_MODELS)).astype(int)
     generator = np.random.default_rng(0)
     drawn = [

@@ -19,6 +19,7 @@ from urysohn_nb.core.records import Records
 from urysohn_nb.core.signals import ages
 from urysohn_nb.core.threads import one_blas_thread
 from urysohn_nb.models import held_out
+from urysohn_nb.models.posterior import Exact
 from urysohn_nb.models.state_space.estimator import RUNS_AWAY
 from urysohn_nb.solvers.known import Known
 
@@ -150,7 +151,7 @@ def fitted(
             model.set_params(**model._choices)
             if RUNS_AWAY in warnings:
                 return Trial(model, note="It runs away on a held input, or from another start.")
-            evidence = _evidence(model, task) if weigh else np.nan
+            evidence = _evidence(model, task) - _price_of_delays(model, task) if weigh else np.nan
             return Trial(model, evidence, task.records.readings.sum())
     except ValueError as error:  # too few rows for it, too large, or it diverges
         return Trial(clone(candidate), note=str(error))
@@ -183,6 +184,12 @@ def _evidence(model: Any, task: Task) -> float:
         usual = np.log([each.variance + 1e-300 for each in model.disturbance_])
     beyond = (squares / np.exp(usual))[readings][first]
     return logarithm * (1 + left / scored) - float(np.log(np.fmax(beyond, 1)).sum()) / 2
+
+
+def _price_of_delays(model: Any, task: Task) -> float:
+    """The exact families pay for the dead times that they find, and the others are handed those."""
+    free = isinstance(model, Exact) or Trial(model).one_step or task.known.delay is not None
+    return 0.0 if free else DECISIVE * task.records.x.shape[1]
 
 
 def mean_trial(task: Task) -> Trial:

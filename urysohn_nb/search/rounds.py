@@ -206,10 +206,10 @@ class Search:
             return trial.changed(delay=space.delay_setting(self.task), **changes)
 
         bent = (like(straight, **bend) for bend in space.bends(self.task, straight.integrates))
-        best: Any = by_evidence([straight, *self._try(bent, straight.model)])
+        best = by_evidence([straight, *self._try(bent, straight.model)]) or straight
         if best is not straight:  # the bend may have hidden the true shape
             other = like(best, lags=3 - best.model.lags, lead=False)
-            best = by_evidence([best, *self._try([other])])
+            best = by_evidence([best, *self._try([other])]) or best
         if best is self._best_with("lags") and len(self.task.least_delay) > 1:
             self._try([like(best, shared=True)], best.model)
 
