@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
@@ -73,8 +75,9 @@ def test_a_coarse_reading_does_not_hide_the_row_in_which_the_controller_acts(lat
 @pytest.mark.parametrize("pace", [2, 5])
 def test_a_controller_that_is_slower_than_the_log_is_found_and_held_steps_are_not(pace):
     assert all(loops(*regulated(pi(seed % 2, pace), 1000, seed)) for seed in range(6))
-    held = [steps(1000, pace, seed) for seed in range(20)]
-    assert not any(loops(x, lag(x, delay=d) + noise(1000, 0.01)) for x in held for d in (0, 1))
+    held = [steps(80 * pace, pace, seed) for seed in range(40)]
+    for delay, size in product((0, 1), (0, 0.01)):
+        assert not any(loops(x, lag(x, delay=delay) + noise(len(x), size)) for x in held)
 
 
 def test_direct_feedthrough_is_no_loop():

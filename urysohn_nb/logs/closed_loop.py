@@ -8,7 +8,7 @@ from itertools import combinations_with_replacement, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtrc, chdtrc
+from scipy.special import bdtrc, betainc, chdtrc
 
 from urysohn_nb.core.records import Records
 from urysohn_nb.core.signals import distinct, standardised
@@ -99,7 +99,10 @@ def _reacts(inputs: np.ndarray, x: np.ndarray, y: np.ndarray) -> bool:
     is_foretold = _is_foretold(surprise, left[:, 1:], spent)
     if is_foretold and (surprise.var() > 0.1 or _shares_jitter(x, y, rows)):
         return True
-    is_white = surprise.var() / (1 - spent) > 0.95 * own[rows].var()
+    left_over = surprise.var() / own[rows].var()
+    # Of few rows, a white input's past explains a good part by chance.
+    chance = betainc((len(rows) - known.shape[1]) / 2, known.shape[1] / 2, min(left_over, 1))
+    is_white = left_over > 0.95 * (1 - spent) or chance > 1e-4
     return not is_white and any(_follows_law(x, y, late) for late in (0, 1))
 
 
