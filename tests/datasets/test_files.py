@@ -5,6 +5,7 @@ from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
+import requests
 
 from urysohn_nb.datasets import files
 
@@ -84,6 +85,17 @@ def test_offline(folder):
         files.SOURCES[NAME]["url"] = f"http://127.0.0.1:{deaf.getsockname()[1]}/record.csv"
         with pytest.raises(OSError, match="(?s)offline.*record.csv.*URYSOHN_DATA"):
             files.fetch(NAME)
+
+
+def test_a_refused_download_leaves_no_connection_open(folder, monkeypatch):
+    responses, get = [], requests.get
+    monkeypatch.setattr(
+        requests, "get", lambda *a, **k: responses.append(get(*a, **k)) or responses[-1]
+    )
+    (folder.parent / "record.csv").unlink()
+    with pytest.raises(OSError, match="404"):
+        files.fetch(NAME)
+    assert responses[0].raw.closed
 
 
 def test_one_message_lists_every_file_that_is_still_needed(folder):

@@ -5,6 +5,7 @@ import io
 import os
 import tomllib
 from collections.abc import Iterable
+from contextlib import ExitStack
 from importlib.resources import files
 from pathlib import Path
 
@@ -24,7 +25,9 @@ def _download(name: str) -> None:
     url, sha256, path = SOURCES[name]["url"], SOURCES[name]["sha256"], _folder() / name
     # `pooch.retrieve` would leave a file that only its owner can read.
     received = io.BytesIO()
-    pooch.HTTPDownloader(progressbar=bars_wanted())(url, received, None)
+    with ExitStack() as opened:  # pooch leaves a refused download's connection open
+        hooks = {"response": lambda response, **_: opened.enter_context(response)}
+        pooch.HTTPDownloader(progressbar=bars_wanted(), hooks=hooks)(url, received, None)
     if hashlib.sha256(received.getbuffer()).hexdigest() != sha256:
         raise OSError(
             f"What came from {url} is not the published file (its SHA-256 differs) and was not "
