@@ -15,6 +15,10 @@ from urysohn_nb.widgets.lab import Job
 from urysohn_nb.widgets.workbench import pipeline, settings
 
 
+def operator_rank(bench):
+    return next(n for n, name in pipeline.ranks(bench.result).items() if name[:8] == "Urysohn(")
+
+
 def scores(bench):
     return dict(bench.view.frame["scores"])
 
@@ -62,7 +66,7 @@ def test_the_best_candidate_of_each_kind_has_every_page_and_its_code(bench, asse
 
 @pytest.mark.slow
 def test_adjusting_by_hand_keeps_the_candidates_other_settings(bench, assert_reproduced):
-    bench.set(levels=9, basis="constant")
+    bench.set(candidate=operator_rank(bench), levels=9, basis="constant")
     assert (bench.model.levels, bench.model.basis, bench.model.delay) == (9, "constant", 2)
     assert_reproduced(bench)
     bench.set(memory=256, levels=64)
@@ -135,8 +139,7 @@ def test_a_second_log_scores_the_model_and_can_join_the_first(bench, see, make_t
 def test_a_second_log_scores_the_candidate_as_it_was_changed_by_hand(
     bench, see, make_table, save, assert_reproduced
 ):
-    operator = next(n for n, name in pipeline.ranks(bench.result).items() if name[:8] == "Urysohn(")
-    bench.set(candidate=operator, levels=3)
+    bench.set(candidate=(operator := operator_rank(bench)), levels=3)
     tuned, second = bench.model, make_table(200, seed=1)
     wanted = un.analysis.compare(tuned, second[["valve"]], second.flow).rmse
     bench.set(path=save(second, "second.csv"))
