@@ -6,15 +6,8 @@ import warnings
 from importlib import import_module
 
 SECTIONS = ("accuracy", "identification", "disturbed", "loops", "short_records", "unseen")
-SECTIONS += (
-    "diagnosis",
-    "log_to_loop",
-    "control",
-    "state_space",
-    "cross_mapping",
-    "speed",
-    "scale",
-)
+SECTIONS += ("diagnosis", "log_to_loop", "control", "state_space", "cross_mapping")
+SECTIONS += ("speed", "scale")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; by default all")

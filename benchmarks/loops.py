@@ -24,12 +24,10 @@ SEEDS = range(500, 520)
 _DISOWNING = ("The record cannot fix the gain", "Nothing beats the mean")
 
 
-def loop_log(kind: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def regulated_log(kind: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Two lags of gain 1 behind a dead time, under a load. Half the logs begin as the loop does."""
-    random, stride = (
-        np.random.default_rng([seed, KINDS.index(kind)]),
-        4 if "slow log" in kind else 1,
-    )
+    random = np.random.default_rng([seed, KINDS.index(kind)])
+    stride = 4 if "slow log" in kind else 1
     samples, slow = stride * int(random.integers(700, 1500)), stride**0.5 * random.uniform(8, 40)
     quick, dead_time = slow * random.uniform(0.05, 0.3), int(random.integers(slow / 3))
     wanted = 0.6 * steps(random, samples, 6 * slow) * ("fixed" not in kind and "PI" in kind)
@@ -54,7 +52,7 @@ def loop_log(kind: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def measure(kind: str, seed: int) -> dict[str, Any]:
-    result = un.identify(*loop_log(kind, seed))
+    result = un.identify(*regulated_log(kind, seed))
     facts = un.control.describe(result.model).table.iloc[0]
     return {
         "found": any(finding.kind == "closed_loop" for finding in result.findings),
