@@ -353,9 +353,10 @@ def check_rows(rows: int, needed: int, records: Records, reach: int) -> None:
             f"rows after gaps and the first {reach} of each record, and this model needs "
             f"{needed}. Record more, or lower memory, delay or feedback."
         )
-    if records.weights is None or records.weights.all():  # else the gaps were asked for
+    lost = rows < (records.lengths - reach).clip(0).sum()
+    if lost and (records.weights is None or records.weights.all()):  # else they were asked for
         # Nor is it a gap where y begins later than x, as it does with x_before.
-        spans = record_spans(records.lengths) if records.has_gaps else [(0, 1)]
+        spans = record_spans(records.lengths)
         waits = [np.isnan(records.outputs[slice(*span)]).all(axis=1).argmin() for span in spans]
         warn_gaps(rows, int((records.lengths - waits - reach).clip(0).sum()))
 
