@@ -8,7 +8,6 @@ import numpy as np
 
 from urysohn_nb.core import checks
 from urysohn_nb.core.checks import Divergence
-from urysohn_nb.core.disturbance import MOST_MISFIT
 from urysohn_nb.core.hyperparameters import DECISIVE
 from urysohn_nb.core.names import Names
 from urysohn_nb.core.records import LEAST_LEAD, Records
@@ -49,20 +48,11 @@ class Descending:
         """The summed logarithms of the unit that each reading is fitted in."""
         return 0.0
 
-    def _is_tied(self, problem: Any) -> bool:
-        """Whether a controller ties x to a disturbance that is too large to be misfit.
-
-        It must then be allowed to be smooth, as one that is taken as too rough bends the gain.
-        """
-        return self._controlled and self.disturbance and problem.misfits.max() > MOST_MISFIT**2
-
     def _resumed(self, records: Records) -> Any:
         """The descent of its fit, with the errors weighed as they were there."""
         descent = self._descent(records)
-        if self._is_tied(descent.problem):
-            descent.whiten(descent.problem.fitted_disturbances(smooth=True))
-        else:
-            descent.reweigh(self.disturbance)
+        descent.controlled = self._controlled
+        descent.reweigh(self.disturbance)
         return descent
 
     def _go_on(self, descent: Any, steps: int = _REFIT_STEPS) -> Any:
@@ -77,7 +67,7 @@ class Descending:
         descent = self._resumed(records)
         descent.automatic[:] = True  # so that the smoothing keeps its prior
         for _ in range(2 * self.disturbance):  # as smooth as any other family's may be
-            descent.whiten(descent.problem.fitted_disturbances(smooth=True))
+            descent.fit_disturbances(smooth=True)
             self._go_on(descent, _REFIT_STEPS // 2)
         posterior = laplace.Laplace(descent)
         problem = posterior.problem
@@ -89,11 +79,9 @@ class Descending:
     def _plausible(self, records: Records, count: int, generator: np.random.Generator) -> list[Any]:
         records = records.excerpt(SAMPLES)
         try:
-            descent = self._descent(records)
-            # A fit may have taken the noise as white, which its band must not.
-            smooth = self._is_tied(descent.problem)
-            descent.whiten(descent.problem.fitted_disturbances(smooth))
-            self._go_on(descent).whiten(descent.problem.fitted_disturbances(smooth))
+            descent = self._resumed(records)
+            descent.fit_disturbances()  # a fit may have taken the noise as white, but not its band
+            self._go_on(descent).fit_disturbances()
             drawn = laplace.Laplace(descent).draws(count, generator, self._bounds(records))
         except (Divergence, np.linalg.LinAlgError):  # it is on the edge of stability
             return [bare_copy(self)]
@@ -123,19 +111,23 @@ class Descending:
         return bounds
 
     @one_blas_thread()
-    def _obey(self, records: Records) -> None:
-        """Move the fit to the best one that allows for any loop, and keeps to what is known."""
-        if not ((self._controlled and self.disturbance) or self._known.bounds_rises):
+    def _allow_for_loop(self, records: Records) -> None:
+        """Move the fit on, now that what it leaves can be told from a poor start's misfit."""
+        if not (self._controlled and self.disturbance):
             return
-        descent, own = self._resumed(records.excerpt(SAMPLES)), vars(self)["_disturbance"]
-        if tied := self._is_tied(descent.problem):
+        if (descent := self._resumed(records.excerpt(SAMPLES))).is_tied:
             for _ in range(_REFIT_STEPS):
-                self._go_on(descent).whiten(descent.problem.fitted_disturbances(smooth=True))
+                self._go_on(descent).fit_disturbances(smooth=True)
+            if (problem := descent.problem).is_sound():
+                vars(self).update(vars(self._of_problem(problem, problem.disturbances)))
+
+    @one_blas_thread()
+    def _obey(self, records: Records) -> None:
+        """Move the fit to the best one that keeps to what is known."""
         if bounds := self._bounds(records):
+            descent, own = self._resumed(records.excerpt(SAMPLES)), vars(self)["_disturbance"]
             laplace.obey(descent, bounds)
             vars(self).update(vars(self._of_problem(descent.problem, None)), _disturbance=own)
-        elif tied and descent.problem.is_sound():
-            vars(self).update(vars(self._of_problem(descent.problem, descent.problem.disturbances)))
 
 
 def _steady_rises(model: Any, ranges: np.ndarray, hold: int) -> np.ndarray:

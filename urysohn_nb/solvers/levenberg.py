@@ -6,7 +6,7 @@ from typing import Generic, Self, TypeVar
 
 import numpy as np
 
-from urysohn_nb.core.disturbance import Disturbance, OutputErrors, is_clean
+from urysohn_nb.core.disturbance import MOST_MISFIT, Disturbance, OutputErrors, is_clean
 from urysohn_nb.core.records import Records
 from urysohn_nb.solvers.smoothing import Penalised
 
@@ -115,6 +115,8 @@ class Descent(Generic[P]):
     ``weights`` has one for each penalty; the ``automatic`` ones are chosen from the data.
     """
 
+    controlled = False  # whether a controller computes the input from the output
+
     def __init__(
         self, problem: P, weights: np.ndarray, automatic: np.ndarray, damping: float = FIRST_DAMPING
     ) -> None:
@@ -126,18 +128,27 @@ class Descent(Generic[P]):
         exact = self.problem.mean_square <= 1e-18 * self.problem.spread**2
         return exact or self.idle >= _IDLE_STEPS
 
+    @property
+    def is_tied(self) -> bool:
+        """Whether a controller ties the input to a disturbance that is too large to be misfit."""
+        return self.controlled and self.problem.misfits.max() > MOST_MISFIT**2
+
+    def fit_disturbances(self, smooth: bool = False) -> None:
+        """A tied one may always be smooth, as one that is taken as too rough bends the gain."""
+        self._whiten(self.problem.fitted_disturbances(smooth or self.is_tied))
+
     def reweigh(self, wandering: bool) -> None:
         """Whiten for what the errors show. Taken as white, they only balance the outputs."""
         misfits = self.problem.misfits
         if wandering and not self.problem.is_clean:
-            self.whiten(self.problem.fitted_disturbances())
+            self.fit_disturbances()
         elif len(misfits) > 1:
             sizes = np.sqrt(misfits + 0.01 * misfits.mean() + 1e-12)
-            self.whiten(tuple(map(Disturbance.white, sizes)))
+            self._whiten(tuple(map(Disturbance.white, sizes)))
         elif self.problem.disturbances:
-            self.whiten(None)
+            self._whiten(None)
 
-    def whiten(self, disturbances: tuple[Disturbance, ...] | None) -> None:
+    def _whiten(self, disturbances: tuple[Disturbance, ...] | None) -> None:
         before, self.problem = self.problem, self.problem.under(disturbances)
         share = (self.problem.mean_square + 1e-300) / (before.mean_square + 1e-300)
         self.weights = self.weights * np.where(self.automatic, before.reweighing(share), 1.0)

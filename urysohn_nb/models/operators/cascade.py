@@ -144,6 +144,7 @@ class Cascade(Descending, Model):
         stream = ChainStream(stages, stages, records.tail(lead), chain.coverage(run))
         self._adopt(stream, names, solution.weights)
         self._disturbance = list(solution.disturbances or ()) or None
+        self._allow_for_loop(records)
         self._obey(records)
         return solution.interrupted
 

@@ -236,6 +236,7 @@ class StateSpace(Descending, Model):
             self._dynamics.settling = 0
             if not stopped:
                 checks.warn(RUNS_AWAY)
+        self._allow_for_loop(records)
         self._obey(records)
         return stopped
 

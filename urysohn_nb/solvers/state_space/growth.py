@@ -98,7 +98,7 @@ class Growth:
 
     def _reweigh(self, descent: LoopDescent) -> LoopDescent:
         if self.always_whitened:
-            descent.whiten(descent.problem.fitted_disturbances())
+            descent.fit_disturbances()
         else:
             descent.reweigh(self.plan.wandering)
         return descent
@@ -272,7 +272,7 @@ def _evidence(run: FreeRun, wandering: bool) -> float:
     descent = LoopDescent(run)
     try:
         if wandering:
-            descent.whiten(descent.problem.fitted_disturbances())
+            descent.fit_disturbances()
         else:
             descent.reweigh(False)
         return Laplace(descent).evidence / run.data.rows
