@@ -59,12 +59,34 @@ def test_the_plant_is_fitted_and_not_the_controller(stated):
     assert 0 < found.gain_low < 2 < found.gain_high < 4
 
 
-def test_the_gain_under_a_thermostat_is_not_bent_by_the_load_that_it_answers():
-    def thermostat(x, y, i):
-        return -np.sign(y[i]) if abs(y[i]) > 0.08 else x[i - 1] or 1
+def thermostat(x, y, i):
+    return -np.sign(y[i]) if abs(y[i]) > 0.08 else x[i - 1] or 1
 
-    results = [quick(*regulated(thermostat, 900, seed)) for seed in range(3)]
-    assert [facts(result).gain for result in results] == pytest.approx([1] * 3, abs=0.15)
+
+@pytest.mark.parametrize("stride", [1, 2], ids=["every row", "switching between the rows"])
+def test_the_gain_under_a_thermostat_is_not_bent_by_the_load_that_it_answers(stride):
+    held = []
+    for seed in range(3):
+        x, y = (signal[::stride] for signal in regulated(thermostat, 900 * stride, seed))
+        result = quick(x, y)
+        assert facts(result).gain == pytest.approx(1, abs=0.15)
+        band = result.model.predict_interval(x, y, steps=1)
+        held.append((band.lower < y) & (y < band.upper))
+    assert 0.85 < np.mean(held) < 0.95
+
+
+def test_a_log_at_a_fixed_set_point_is_sent_back_for_steps_of_it():
+    result = quick(*regulated(lambda x, y, i: x[i - 1] - 1.06 * y[i] + y[i - 1], 900, 0))
+    assert result.verdict.startswith("Nothing beats the mean")
+    assert "step the set-point" in result.verdict
+
+
+def test_a_gain_whose_interval_has_no_upper_end_is_not_fixed():
+    x = steps(400, 20)
+    y = 2 * lag(x, np.exp(-1 / 400)) + np.cumsum(noise(400, 0.004)) + noise(400, 0.01, 2)
+    result = quick(x, y)
+    assert 0 < facts(result).gain_low < facts(result).gain < facts(result).gain_high == np.inf
+    assert result.verdict.startswith("The record cannot fix the gain")
 
 
 def test_a_step_in_row_0_needs_the_input_before_it_and_a_short_record_is_called_short():

@@ -161,8 +161,10 @@ class Description:
 
     def limits(self, records: Records) -> list[str]:
         """What the training records cannot show of the plant."""
-        sentences = []
-        if pairs := [f"{name!r} to {output!r}" for output, name in self.unknown]:
+        # An interval that reaches to infinity says as little as one that reaches to zero.
+        loose = self.table.query("gain_high - gain_low > 2 * abs(gain)").index
+        sentences, unfixed = [], dict.fromkeys([*self.unknown, *loose])
+        if pairs := [f"{name!r} to {output!r}" for output, name in unfixed]:
             sentences.append(
                 f"The record cannot fix the gain from {', or from '.join(pairs)}: record larger "
                 "or longer moves of the input."

@@ -176,7 +176,7 @@ def disturbance_prior(samples: int, steady_levels: bool) -> Prior:
 
 
 class Transient(NamedTuple):
-    """What the unknown past of the input leaves in the output, in units of the noise's variance."""
+    """What unknown input, such as its past, leaves in the output, over the noise's variance."""
 
     pole: float
     variance: float  # at the start of a record

@@ -126,7 +126,10 @@ def verdict(
     if any(finding.kind == "wrapped" for finding in findings):
         sentences.append("The model is of the unwrapped angle.")
     if searches.whole.controlled:
-        sentences.append("The log is of a closed loop, and the model is of the plant inside it.")
+        sentences.append(
+            "The log is of a closed loop, and the model is of the plant inside it. If the "
+            "set-point never moved, the true gain may be well above its interval."
+        )
     if len(errors) > 1:
         lost = [name for name, one in zip(errors.index, searches.each, strict=True) if one.hopeless]
         sentences += [f"Nothing beats the mean of {name!r}." for name in lost]

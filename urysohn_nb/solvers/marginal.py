@@ -4,6 +4,7 @@ Given those and the disturbance, the output is linear in the coefficients, so th
 the evidence are exact. `empirical_bayes` climbs that evidence.
 """
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -23,7 +24,8 @@ from urysohn_nb.solvers.known import STEADY_POINTS, Known, least_move
 from urysohn_nb.solvers.smoothing import curvature_modes
 
 SCANNED = 80_000  # values of a design matrix that are quick to go through many times
-START, _SHARED = 4, 5  # the disturbance's four hyperparameters, the start's size, the inputs' own
+# After the disturbance's four hyperparameters: the sizes of the start and of a move's mistiming.
+START, _MISTIMING, _SHARED = 4, 5, 6
 _LEVEL_SPREAD = 3.0  # prior of the output's level, in its spreads
 
 
@@ -120,6 +122,17 @@ def delay_at(place: Any) -> Any:
     return (np.exp(place) - 2).round(9)
 
 
+def _innovation_variance(position: np.ndarray) -> float:
+    """Roughly, over that of the white noise."""
+    slow, quick, _, time = np.exp(position[:START]).tolist()
+    return 1 + (slow * math.expm1(-1 / time)) ** 2 + quick**2
+
+
+def _mistimed_variance(position: np.ndarray) -> float:
+    """What mistimed moves add at each sample on average, over the variance of the white noise."""
+    return _innovation_variance(position) * math.exp(2 * position[_MISTIMING])
+
+
 class Marginal:
     """The evidence of some records as a function of the hyperparameters, and all that follows.
 
@@ -161,7 +174,8 @@ class Marginal:
         noise = OutputErrors(self.y, self.weights, self.fresh, smooth=True).prior
         if not self.structure.wandering:
             noise = noise.fixing([0, 1, 2, 3], noise.low)
-        priors = [noise, Prior.of(start_over_spread=(-2.5, 2.5, -10, 1.5))]
+        mistiming = (-2, 2, -6, 3) if self.structure.controlled else (0, 1, 0, 0)
+        priors = [noise, Prior.of(start_over_spread=(-2.5, 2.5, -10, 1.5), mistiming=mistiming)]
         for shapes, ends in zip(self.shapes, np.log(2 + self.structure.delays), strict=True):
             bends = (-1.5, 1.2, -7, 1.5) if shapes.shape[1] > 1 else (0, 1, 0, 0)
             priors += [Prior.of(delay=(ends[0], 2, ends[0], ends[1]), bends_over_spread=bends)]
@@ -225,18 +239,34 @@ class Marginal:
         inflow = np.where(waited < 0, 1.0, np.exp(-2 * waited.clip(0) / quick) * -np.expm1(-quick))
         inflow *= 2 * share**2 / (2 + (quick if self.response.integrates else slow))
         start = Transient(np.exp(-1 / slow), share**2, inflow.take(self.known_for, mode="clip"))
-        return _Design(design, size, [each.rises for each in inputs], start, delay + 4 * slow)
+        moves = self._arriving_moves(position, quick) if self.structure.controlled else 0.0
+        return _Design(design, size, [e.rises for e in inputs], start, delay + 4 * slow, moves)
+
+    def _arriving_moves(self, position: np.ndarray, quick: float) -> np.ndarray:
+        """The squares of the inputs' moves, as they reach the output, over their mean.
+
+        A controller may act between the rows, so each can have come a little early or late. That
+        depends on the output: taken as plain noise, it would be learned as plant.
+        """
+        from scipy.signal import lfilter  # slow to import
+
+        squares, delays = np.zeros(len(self.y)), delay_at(position[self.places[:, 0]]).astype(int)
+        for shapes, delay in zip(self.shapes, delays, strict=True):
+            moves = np.diff(shapes[:, 0], prepend=0) * ~self.fresh
+            squares[delay:] += moves[: max(len(moves) - delay, 0)] ** 2
+        arriving = lfilter([1], [1, -np.exp(-1 / quick)], squares)
+        return arriving / (arriving.mean() or 1.0)
 
     def _solved(self, position: np.ndarray) -> "_Solved":
         plant = self._plant(tuple(position[_SHARED:].tolist()))
         disturbance = Disturbance.at(position, smooth=True)
         # The filter counts in units of the white noise, which may be far below an innovation.
-        (slow, quick), (pole, variance, inflow) = disturbance.steps, plant.start
-        unit = (1 + (slow * (1 - disturbance.poles[1])) ** 2 + quick**2) / self.innovation**2
-        scale = unit * np.exp(2 * position[START])
-        start = Transient(pole, scale * variance, scale * inflow)
+        unit = _innovation_variance(position) / self.innovation**2
+        scale, (pole, variance, inflow) = unit * np.exp(2 * position[START]), plant.start
+        inflow = scale * inflow + _mistimed_variance(position) * plant.moves
+        start = Transient(pole, scale * variance, inflow)
         if self.response.integrates:  # its level is never forgotten
-            start = Transient(1.0, unit * _LEVEL_SPREAD**2, start.inflow)
+            start = Transient(1.0, unit * _LEVEL_SPREAD**2, inflow)
         whitener = Whitener([disturbance], self.weights[:, None], self.fresh, start)
         white, size, rises, unit = whitener(plant.design), plant.size, plant.rises, whitener.unit
         matrix = white.T @ white
@@ -316,8 +346,13 @@ class Marginal:
             [values * acts for values, acts in zip(own, self.acting, strict=True)],
             self.centre + level - sum(a @ b for a, b in zip(means, own, strict=True)),
             rest[0] / self.samples if self.response.integrates else 0.0,
-            Disturbance.at(position, smooth=True).scaled(self.spread * deviation / solved.unit),
+            self._disturbance(position).scaled(self.spread * deviation / solved.unit),
         )
+
+    def _disturbance(self, position: np.ndarray) -> Disturbance:
+        """With the mistiming of moves spread over all samples, as steps of the quick wandering."""
+        quick = np.exp(2 * position[1]) + self.structure.controlled * _mistimed_variance(position)
+        return Disturbance.at(np.r_[position[0], np.log(quick) / 2, position[2:]], smooth=True)
 
     def draws(self, top: np.ndarray, count: int, random: np.random.Generator) -> list[Draw]:
         sweeps = 2 if self._design(top).size < SCANNED / 4 else 1  # as many as are quick
@@ -345,6 +380,7 @@ class _Design(NamedTuple):
     rises: list[np.ndarray]  # of each input's steady curve, by its coefficients
     start: Transient  # of a start that is one spread of the output off
     settled: float  # samples after which that has gone
+    moves: np.ndarray | float  # squared, of the inputs that may be mistimed
 
 
 class _Solved(NamedTuple):
