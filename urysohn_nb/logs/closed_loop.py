@@ -33,7 +33,7 @@ def _is_foretold(surprise: np.ndarray, news: np.ndarray, spent: float) -> bool:
     foretold = surprise.var() - unexplained(surprise, news).var()
     score = np.sum(1 - unexplained(np.ones(len(news)), news * surprise[:, None]) ** 2)
     chance = chdtrc(news.shape[1], max(score, 0) * (1 - spent))
-    return bool(chance < 1e-4 and foretold > 0.02 * surprise.var())
+    return bool(chance < 1e-3 and foretold > 0.01 * surprise.var())
 
 
 def _shares_jitter(x: np.ndarray, y: np.ndarray, rows: np.ndarray) -> bool:
