@@ -102,7 +102,7 @@ class Search:
         if not slow and self._may_integrate(or_hide=True):
             self._try([integrating])
         grown = self._best_with("order")
-        if grown and (grown.setting("tables") or grown.integrates):
+        if grown and self._within_reach(grown) and (grown.setting("tables") or grown.integrates):
             self._try([grown.changed(order="auto", tables=0)])  # the linear baseline
 
     def check(self) -> None:
