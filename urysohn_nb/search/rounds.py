@@ -76,6 +76,8 @@ class Search:
         earliest = np.min([self.delay, *(t.model.delay_ for t in self.sound)], 0).astype(int)
         self.onset = np.where(earliest > 1, earliest, 0)  # a plain lag has a delay of 1
         self.try_state_spaces()
+        if len(task.least_delay) > 1:
+            self._try_shared_lags()
         cells = task.records.readings.sum() / _READINGS_A_CELL
         # A controller hides the slow response, so the window's end would decide the gain.
         if not (known.integrators or task.controlled) and self._within_reach(self.table):
@@ -198,20 +200,22 @@ class Search:
         return by_evidence(trials)
 
     def _try_bends(self, straight: Trial | None) -> None:
-        """Those lags with each kind of bend; then the best of all with its lags shared."""
+        """Those lags with each kind of bend."""
         if straight is None:
             return
-
-        def like(trial: Any, **changes: Any) -> Any:
-            return trial.changed(delay=space.delay_setting(self.task), **changes)
-
-        bent = (like(straight, **bend) for bend in space.bends(self.task, straight.integrates))
+        bent = (self._like(straight, **b) for b in space.bends(self.task, straight.integrates))
         best = by_evidence([straight, *self._try(bent, straight.model)]) or straight
         if best is not straight:  # the bend may have hidden the true shape
-            other = like(best, lags=3 - best.model.lags, lead=False)
-            best = by_evidence([best, *self._try([other])]) or best
-        if best is self._best_with("lags") and len(self.task.least_delay) > 1:
-            self._try([like(best, shared=True)], best.model)
+            self._try([self._like(best, lags=3 - best.model.lags, lead=False)])
+
+    def _try_shared_lags(self) -> None:
+        """They fit no better, so they can gain only what the numbers that they save had cost."""
+        best = self._best_with("lags")
+        if best and best.evidence + DECISIVE * best.size > self.leader.evidence:
+            self._try([self._like(best, shared=True)], best.model)
+
+    def _like(self, trial: Trial, **changes: Any) -> Any:
+        return trial.changed(delay=space.delay_setting(self.task), **changes)
 
     def _refine(self) -> None:
         """The leading families that have settings to change."""

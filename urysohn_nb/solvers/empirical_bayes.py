@@ -71,12 +71,16 @@ def fit_hyperparameters(
     marginal = _marginal(replace(structure, switched=False), records, SCANNED, 0.3)
     position = marginal.taken_over(like.top.position) if like else _first_guess(marginal)
     top = kept = _point(marginal, position)
-    tried = len(like.top.structure.response.trials(marginal.samples)) if like else 0
+    responses = structure.response.trials(marginal.samples)
+    if like:  # it has been through the first ones
+        responses = responses[len(like.top.structure.response.trials(marginal.samples)) :]
     with stoppable() as work, progress("Weighing the evidence") as report:
         for done in range(_MOST_ROUNDS):  # another scan may show a better hill
             report(done / _MOST_ROUNDS)
             top = kept = _point(marginal, _climbed(marginal, position))
-            marginal.rescale(position := _scanned(marginal, top.position, tried))
+            marginal.rescale(
+                position := _scanned(marginal, top.position, [] if done else responses)
+            )
             if (position == top.position).all() and marginal.innovation > 0.8 * top.innovation:
                 break
         position = _without_coincidence(marginal, position, records)
@@ -207,18 +211,15 @@ def _delays_to_try(marginal: Marginal, position: np.ndarray, index: int) -> Iter
     yield from np.unique(np.r_[np.geomspace(1, high + 1, 7).round() - 1, peaks].clip(low, high))
 
 
-def _scanned(marginal: Marginal, position: np.ndarray, tried: int = 0) -> np.ndarray:
-    """The best position on a coarse grid of each input's delay and response, in turn.
-
-    The first responses are left out, if a like model has ``tried`` them.
-    """
+def _scanned(marginal: Marginal, position: np.ndarray, responses: list[list[float]]) -> np.ndarray:
+    """The best position on a coarse grid of each input's delay and of some responses, in turn."""
     posterior = marginal.prior.posterior(marginal.likelihood)
     for index, places in enumerate(marginal.places):
         now, far = delay_at(position[places[0]]), list(_delays_to_try(marginal, position, index))
         # A plant that rings fits nearly as well half a period late, so shorter ones are tried too.
         near = np.r_[now + np.array([-2, -1, 1, 2]), np.geomspace(1, now + 1, 8).round() - 1, far]
         pairs: list[Any] = [(delay, position[places[2:]]) for delay in np.unique(near.clip(0))]
-        pairs += product(far, marginal.response.trials(marginal.samples)[tried:])
+        pairs += product(far, responses)
         trials = np.tile(position, (len(pairs) + 1, 1))
         trials[1:, places] = [(np.log(2 + d), position[places[1]], *own) for d, own in pairs]
         position = max(trials.clip(marginal.prior.low, marginal.prior.high), key=posterior)
@@ -239,7 +240,7 @@ def _first_guess(marginal: Marginal) -> np.ndarray:
         position = np.r_[step, low[1], high[2], low[3], marginal.prior.centre[START:]].clip(
             low, high
         )
-        position = _scanned(marginal, position)
+        position = _scanned(marginal, position, marginal.response.trials(marginal.samples))
         guesses.append(_with_disturbance(marginal, position))
     return max(guesses, key=marginal.prior.posterior(marginal.likelihood))
 
