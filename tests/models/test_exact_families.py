@@ -224,13 +224,25 @@ def test_unrelated_inputs_get_no_effect_but_their_gains_stay_uncertain(model):
     assert (table.gain_high - table.gain_low).min() > 0.01
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_inputs_whose_effects_cancel_keep_their_gains(seed):
+    outdoors = steps(600, 45, seed)
+    heating = 0.05 * steps(600, 35, seed + 10) - outdoors
+    y = lag(heating + outdoors, 0.9) + np.cumsum(noise(600, 0.004, seed)) + noise(600, 0.01, 7)
+    model = un.ProcessModel(shared=True).fit(np.c_[heating, outdoors], y)
+    assert un.control.describe(model).table.gain.tolist() == pytest.approx([1, 1], abs=0.3)
+
+
 def test_of_two_inputs_that_could_stand_in_for_each_other_neither_is_dropped():
     x = np.c_[X, X + 0.02 * NEW]
     model = un.ProcessModel().fit(x, lag(x.mean(axis=1), 0.9) + ROOM)
     gains = un.control.describe(model).table.gain
     assert gains.all() and gains.sum() == pytest.approx(1, abs=0.2)
     case = disturbed_plants.draw(7791)  # by chance, the evidence is against its first input
-    assert un.control.describe(un.ProcessModel().fit(case.x, case.y)).table.gain.iloc[0] > 0
+    found = un.control.describe(un.ProcessModel().fit(case.x, case.y)).table.iloc[0]
+    truth = np.ptp(case.plant(np.r_[[[50, 50]], [[51, 50]] * 3000]))
+    assert found.gain != 0 and found.gain_low < truth < found.gain_high
+    assert found.dead_time_high < 100  # and none that only matches a turn of the disturbance
 
 
 @pytest.mark.parametrize("model", [un.FadingUrysohn(), un.ProcessModel(2, 8)], ids=repr)

@@ -12,7 +12,6 @@ from urysohn_nb.core.disturbance import CLEAN, LEAST_STEP, OutputErrors
 from urysohn_nb.core.hyperparameters import DECISIVE, most_probable
 from urysohn_nb.core.progress import progress, stoppable
 from urysohn_nb.core.records import Records
-from urysohn_nb.core.signals import standardised
 from urysohn_nb.core.threads import one_blas_thread
 from urysohn_nb.solvers.marginal import SCANNED, START, Draw, Marginal, Structure, delay_at
 
@@ -112,7 +111,7 @@ def _point(marginal: Marginal, position: np.ndarray) -> Point:
 def _without_coincidence(marginal: Marginal, position: np.ndarray, records: Records) -> np.ndarray:
     """A dead time longer than its response may only match a step with a turn of the disturbance.
 
-    It must beat what is reached from no dead time.
+    Its evidence must beat that of what is reached from no dead time.
     """
     structure, (delays, _, times) = marginal.structure, position[marginal.places[:, :3].T]
     late = delay_at(delays) > np.exp(times) + _PROMPT
@@ -121,7 +120,7 @@ def _without_coincidence(marginal: Marginal, position: np.ndarray, records: Reco
     prompt = replace(structure, delays=structure.delays[:, [0, 0]])
     prompt_marginal = _marginal(prompt, records, SCANNED, marginal.innovation)
     other = _walked(marginal, _climbed(prompt_marginal, _first_guess(prompt_marginal)))
-    best = max(position, other, key=marginal.prior.posterior(marginal.likelihood))
+    best = max(position, other, key=marginal.evidence)
     marginal.rescale(best)
     return best
 
@@ -165,10 +164,9 @@ def _without_idle_inputs(
 
     likelihood, evidence = marginal.likelihood(top), marginal.evidence(top)
     innovation = marginal.innovation
-    lines = np.array([standardised(x) for x in marginal.x.T])
-    correlations = lines @ lines.T / len(marginal.x) + 1e-9 * np.eye(len(lines))
-    own_shares = 1 / np.linalg.inv(correlations).diagonal()  # of its variance
-    idle = [index for index in inputs if own_shares[index] > 1 / 2 and without(index)[0] > 0]
+    idle = [
+        index for index in inputs if marginal.own_shares[index] > 1 / 2 and without(index)[0] > 0
+    ]
     if 0 < len(idle) < len(inputs) and (fewer := without(*idle))[0] > DECISIVE:
         return fewer[1:]
     return marginal, top

@@ -19,13 +19,14 @@ from urysohn_nb.core.disturbance import Disturbance, OutputErrors, Transient, Wh
 from urysohn_nb.core.hyperparameters import Prior, draws, widths
 from urysohn_nb.core.operator import Grid
 from urysohn_nb.core.records import Records
-from urysohn_nb.core.signals import ages
+from urysohn_nb.core.signals import ages, standardised
 from urysohn_nb.solvers.known import STEADY_POINTS, Known, least_move
 from urysohn_nb.solvers.smoothing import curvature_modes
 
 SCANNED = 80_000  # values of a design matrix that are quick to go through many times
 # After the disturbance's four hyperparameters: the sizes of the start and of a move's mistiming.
 START, _MISTIMING, _SHARED = 4, 5, 6
+_LEAST_OWN_SHARE = 0.005  # of an input that copies another: their gains' prior must be finite
 _LEVEL_SPREAD = 3.0  # prior of the output's level, in its spreads
 
 
@@ -144,6 +145,10 @@ class Marginal:
         unknown = np.isnan(records.x).any(axis=1)
         self.x = pd.DataFrame(records.x, dtype=float).ffill().bfill().to_numpy()
         self.shapes = [curve.at(x) for curve, x in zip(structure.curves, self.x.T, strict=True)]
+        lines = np.array([standardised(x) for x in self.x.T])
+        correlations = lines @ lines.T / len(self.x) + _LEAST_OWN_SHARE * np.eye(len(lines))
+        # Of each input's variance: what it does not have in common with the others.
+        self.own_shares = 1 / np.linalg.inv(correlations / (1 + _LEAST_OWN_SHARE)).diagonal()
         self.weights = ~(unknown | np.isnan(records.y)) * (
             1.0 if records.weights is None else records.weights
         )
@@ -201,7 +206,8 @@ class Marginal:
         columns -= means
         shape, gains, shares = response.terms(curve.cells.shape[1], delay, own)
         # The line may explain all of the output's spread, however little the input moves it.
-        variances = self.measured @ columns[:, shape == 0] ** 2 / self.rows
+        # What it has in common with other inputs does not count, as their effects may cancel.
+        variances = self.measured @ columns[:, shape == 0] ** 2 / self.rows * self.own_shares[index]
         size = shares / np.sqrt(variances @ shares[shape == 0] ** 2 + 1e-4)
         switch = np.empty((len(columns), 0))
         if self.structure.switched:
