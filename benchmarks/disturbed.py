@@ -21,7 +21,7 @@ COLUMNS = (
     "over 1.15 times a simple model's error",
     "CPU s",
 )
-SEEDS = range(8160, 8400)
+SEEDS = range(8400, 8640)
 
 
 def _error(model: Any, x: np.ndarray, truth: np.ndarray) -> float:

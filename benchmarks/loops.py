@@ -20,7 +20,7 @@ COLUMNS = (
 KINDS = ("PI", "PI at its limits", "PI, slower than the log", "PI, coarse sensor", "thermostat")
 KINDS += ("PI, fixed set-point", "PI, slow log", "PI, fixed set-point, slow log")
 KINDS += ("thermostat, slow log",)
-SEEDS = range(500, 520)
+SEEDS = range(520, 540)
 _DISOWNING = ("The record cannot fix the gain", "Nothing beats the mean")
 
 

@@ -128,7 +128,7 @@ def verdict(
     if searches.whole.controlled:
         sentences.append(
             "The log is of a closed loop, and the model is of the plant inside it. If the "
-            "set-point never moved, the true gain may be well above its interval."
+            "set-point never moved, the true gain may lie well outside its interval."
         )
     if len(errors) > 1:
         lost = [name for name, one in zip(errors.index, searches.each, strict=True) if one.hopeless]
