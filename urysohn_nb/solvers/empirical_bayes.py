@@ -77,9 +77,8 @@ def fit_hyperparameters(
         for done in range(_MOST_ROUNDS):  # another scan may show a better hill
             report(done / _MOST_ROUNDS)
             top = kept = _point(marginal, _climbed(marginal, position))
-            marginal.rescale(
-                position := _scanned(marginal, top.position, [] if done else responses)
-            )
+            position, responses = _scanned(marginal, top.position, responses), []
+            marginal.rescale(position)
             if (position == top.position).all() and marginal.innovation > 0.8 * top.innovation:
                 break
         position = _without_coincidence(marginal, position, records)

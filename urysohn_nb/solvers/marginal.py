@@ -123,6 +123,13 @@ def delay_at(place: Any) -> Any:
     return (np.exp(place) - 2).round(9)
 
 
+def _own_shares(x: np.ndarray) -> np.ndarray:
+    """Of each input's variance: what it does not have in common with the others."""
+    lines = np.array([standardised(column) for column in x.T])
+    correlations = lines @ lines.T / len(x) + _LEAST_OWN_SHARE * np.eye(len(lines))
+    return 1 / np.linalg.inv(correlations / (1 + _LEAST_OWN_SHARE)).diagonal()
+
+
 def _innovation_variance(position: np.ndarray) -> float:
     """Roughly, over that of the white noise."""
     slow, quick, _, time = np.exp(position[:START]).tolist()
@@ -145,10 +152,7 @@ class Marginal:
         unknown = np.isnan(records.x).any(axis=1)
         self.x = pd.DataFrame(records.x, dtype=float).ffill().bfill().to_numpy()
         self.shapes = [curve.at(x) for curve, x in zip(structure.curves, self.x.T, strict=True)]
-        lines = np.array([standardised(x) for x in self.x.T])
-        correlations = lines @ lines.T / len(self.x) + _LEAST_OWN_SHARE * np.eye(len(lines))
-        # Of each input's variance: what it does not have in common with the others.
-        self.own_shares = 1 / np.linalg.inv(correlations / (1 + _LEAST_OWN_SHARE)).diagonal()
+        self.own_shares = _own_shares(self.x)
         self.weights = ~(unknown | np.isnan(records.y)) * (
             1.0 if records.weights is None else records.weights
         )
