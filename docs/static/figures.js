@@ -78,7 +78,15 @@ function prepare(box) {
   for (const key of ["title", "sliders", "width"]) delete layout[key];
   if (box.clientWidth < NARROW) fitToPhone(layout);
   plot.style.height = `${layout.height}px`;
-  whenNear(box, () => Plotly.newPlot(plot, data, themed(layout), CONFIG));
+  whenNear(box, () => Plotly.newPlot(plot, data, themed(layout), CONFIG).then(stopSpin));
+}
+
+// Plotly would spin a scene on at the mouse's last speed, for as long as the page is busy.
+function stopSpin(plot) {
+  const view = plot._fullLayout.scene?._scene.camera?.view;
+  if (!view) return;
+  const { idle } = Object.getPrototypeOf(view);
+  view.idle = time => [view.lastT(), time].forEach(each => idle.call(view, each));
 }
 
 // A fresh copy of part of a frame, which tools/lab_frames.py stores once for all that share it.
@@ -104,7 +112,8 @@ function drawInLab(plot, { data, layout, height }) {
     layout.dragmode = false;
   }
   const config = { ...CONFIG, displayModeBar: false };
-  return Plotly.react(plot, data, { ...themed(layout), height, width: undefined }, config);
+  const sized = { ...themed(layout), height, width: undefined };
+  return Plotly.react(plot, data, sized, config).then(stopSpin);
 }
 
 function layOut({ scores, messages, figures }, view) {

@@ -1,11 +1,12 @@
 """Each lab, moved as a reader would move it."""
 
 import numpy as np
+import pytest
 
 import urysohn_nb as un
 
 CAMERA = "plot => plot._fullLayout.scene._scene.getCamera().eye"
-# From within the page, as Playwright's mouse may take long to arrive.
+# From within the page, as Playwright's mouse may take long to arrive. Then the page is busy.
 DRAG_AFTER_NEXT_FRAME = """plot => plot.once("plotly_react", async () => {
     const canvas = plot.querySelector("canvas"), {left, top} = canvas.getBoundingClientRect();
     for (const [buttons, x] of [[0, 100], [1, 100], [1, 200], [0, 200]]) {
@@ -13,7 +14,8 @@ DRAG_AFTER_NEXT_FRAME = """plot => plot.once("plotly_react", async () => {
         const place = {clientX: left + x, clientY: top + 100};
         canvas.dispatchEvent(new MouseEvent("mousemove", {bubbles: true, buttons, ...place}));
     }
-    plot.dataset.dragged = "yes";
+    for (const end = Date.now() + 300; Date.now() < end; );
+    requestAnimationFrame(() => (plot.dataset.dragged = 100 / canvas.clientHeight));
 }) && null"""
 CHESSBOARD = 1 - 2 * (np.indices((8, 8)).sum(axis=0) % 2)
 HEATER = """
@@ -94,15 +96,16 @@ def test_filter_drag_play_pause_and_rotate(show_lab):
     lab.until(lambda: context.evaluate("gl => gl.isContextLost()"))
 
 
-def test_the_kernel_turns_straight_after_a_frame(show_lab):
+def test_straight_after_a_frame_the_kernel_turns_as_far_as_it_is_dragged(show_lab):
     lab = show_lab("un.widgets.FilterLab()")
     wait_for_the_surface_of(lab)
     lab.page.wait_for_timeout(600)  # a new scene first glides upright
     before = eye(lab)
     lab.plot("kernel").evaluate(DRAG_AFTER_NEXT_FRAME)
     lab.click("Reset")
-    lab.until(lambda: lab.plot("kernel").get_attribute("data-dragged"))
-    assert not np.allclose(eye(lab), before, atol=0.2)
+    heights = float(lab.until(lambda: lab.plot("kernel").get_attribute("data-dragged")))
+    turn = np.angle(complex(*before[:2]) / complex(*eye(lab)[:2]))
+    assert turn == pytest.approx(np.pi * heights, abs=0.01)  # half a turn for each height
 
 
 def wait_for(lab, process):

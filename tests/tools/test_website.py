@@ -1,5 +1,6 @@
 """Three chapters built as the site builds them, and opened on a phone with no network."""
 
+import cmath
 import shutil
 import subprocess
 import sys
@@ -69,6 +70,7 @@ def test_a_lab_plays_and_keeps_its_turn(site):
         surface = lab.locator(".js-plotly-plot:has(canvas)")
         surface.scroll_into_view_if_needed()
         before, scores = surface.evaluate(eye), lab.locator(".scores").inner_text()
+        page.wait_for_timeout(600)  # a new scene first glides upright
         box = surface.bounding_box()
         page.mouse.move(box["x"] + 150, box["y"] + 180)
         page.mouse.down()
@@ -76,7 +78,9 @@ def test_a_lab_plays_and_keeps_its_turn(site):
         page.mouse.up()
         page.wait_for_timeout(500)  # the camera glides to its place
         turned = surface.evaluate(eye)
-        assert turned != pytest.approx(before, abs=0.3)
+        turn = cmath.phase(complex(before["x"], before["y"]) / complex(turned["x"], turned["y"]))
+        height = surface.locator("canvas").first.bounding_box()["height"]
+        assert turn == pytest.approx(cmath.pi * 100 / height, abs=0.01)
         lab.locator("input").last.fill("0")
         expect(lab.locator(".scores")).not_to_have_text(scores, use_inner_text=True)
         lab.get_by_text("Play").click()

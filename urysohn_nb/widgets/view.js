@@ -161,11 +161,10 @@ class Figure {
     for (const [key, { _scene: scene }] of this.scenes()) {
       // uirevision alone forgets the last turn of the wheel.
       if (layout[key]) layout[key].camera = scene.getCamera();
-      // Plotly would set the drag mode anew, and then ignore the mouse for half a second.
-      scene.updateFx = () => {};
     }
     const before = this.contexts();
     await this.Plotly.react(this.plot, data, layout, CONFIG);
+    for (const [, { _scene: scene }] of this.scenes()) followMouse(scene);
     // A legend that wraps grows upwards, and would cover the title.
     const top = TITLE_ROOM + (this.plot._fullLayout.legend?._height ?? 0);
     if (layout.title?.text && !layout.scene && top > layout.margin?.t) {
@@ -182,6 +181,16 @@ class Figure {
     contexts.forEach(releaseContext);
     this.box.remove();
   }
+}
+
+/** Make a scene turn as far as it is dragged, whenever that is. */
+function followMouse(scene) {
+  // At each frame Plotly would set the drag mode anew, and ignore the mouse for half a second.
+  scene.updateFx = () => {};
+  // It would also spin on at the mouse's last speed, for as long as the page is busy.
+  const { view } = scene.camera;
+  const { idle } = Object.getPrototypeOf(view);
+  view.idle = (time) => [view.lastT(), time].forEach((each) => idle.call(view, each));
 }
 
 /** A scene grows with its height alone, so a narrow one would lose its sides and their labels. */
