@@ -80,6 +80,15 @@ def test_a_controller_that_is_slower_than_the_log_is_found_and_held_steps_are_no
         assert not any(loops(x, lag(x, delay=delay) + noise(len(x), size)) for x in held)
 
 
+def test_one_step_of_the_set_point_shows_a_loop_whose_log_is_slow():
+    def law(x, y, i):
+        now, before = ((k >= 900) - y[k] for k in (i, i - 1))
+        return x[i - 1] + (i > 0) * (now - before + now / 16)
+
+    logs = [regulated(law, 2400, seed) for seed in range(6)]
+    assert all(loops(x[::3], y[::3])[0].same_row for x, y in logs)
+
+
 def test_direct_feedthrough_is_no_loop():
     plants = ["feedthrough", "no delay", "high-pass", "static", "moving average"]
     assert sum(bool(loops(*sound_log(seed, plants)[:2])) for seed in range(60)) <= 3

@@ -74,7 +74,7 @@ def _follows_law(x: np.ndarray, y: np.ndarray, late: int, most: float = 0.8) -> 
     jumps = np.abs(dx[rows]) > 10 * np.median(np.abs(dx[rows]))
     unshared = np.sum(jumps & (miss > 0.7 * np.abs(dx[rows])))
     is_exact = usual < 0.8 * rounding + 1e-6 * moves
-    return bool(usual < most * moves and (is_exact or unshared > max(1, 0.5 * jumps.sum())))
+    return bool(usual < most * moves and (is_exact or unshared > jumps.sum() / 2))
 
 
 def _reacts(inputs: np.ndarray, x: np.ndarray, y: np.ndarray) -> bool:
