@@ -49,6 +49,8 @@ SPOILT = {
     "frozen to the end": ("frozen", X, np.where(ROWS > 1300, Y[1300], Y)),
     "held": ("held_output", X, Y[ROWS // 3 * 3]),
     "held by another clock": ("held_output", X, Y[np.ceil(ROWS // 2.5 * 2.5).astype(int)]),
+    "interpolated": ("held_output", X, np.interp(ROWS, ROWS[2::3], Y[2::3])),
+    "interpolated and rounded": ("held_output", X, np.interp(ROWS, ROWS[1::2], Y[1::2]).round(3)),
     "some rows twice": ("repeated_rows", *taking(np.repeat(ROWS, 1 + (ROWS % 13 == 0)))),
     "all rows twice": ("repeated_rows", *taking(np.repeat(ROWS, 2))),
     "overlap": ("repeated_rows", *taking(np.r_[0:700, 600:1500])),

@@ -135,3 +135,11 @@ def test_bad_input_is_refused():
     ]:
         with pytest.raises(ValueError, match=message):
             diagnose(*arguments)
+
+
+@pytest.mark.parametrize("digits", [4, 15])
+def test_straight_lines_that_the_plant_draws_are_no_interpolation(digits):
+    x = np.random.default_rng(0).uniform(-1, 1, 60).repeat(20)
+    ramps = lfilter(np.ones(20) / 20, 1, x)
+    for u, y in (x, np.cumsum(np.tanh(np.roll(x, 3)))), (x, ramps), (ramps, 3 * ramps):
+        assert "held_output" not in kinds(u, y.round(digits))

@@ -4,7 +4,7 @@ from scipy.signal import lfilter
 
 from benchmarks.made_up_logs import sound_log
 from urysohn_nb.analysis import clean, diagnose
-from urysohn_nb.logs.diagnosis import without_outliers
+from urysohn_nb.logs.finding import mendable
 
 X, NOISE = np.random.default_rng(0).uniform(0, 1, (2, 600))
 SOME = np.arange(600) % 150 == 70
@@ -12,6 +12,11 @@ SOME = np.arange(600) % 150 == 70
 
 def lag(x):
     return lfilter([0, 0.2], [1, -0.8], x)
+
+
+def mended(x, y):
+    findings = mendable(diagnose(x, y), one_step=x is None)
+    return clean(x, y, findings), findings
 
 
 def codes(x, y):
@@ -48,7 +53,7 @@ def test_an_input_that_reaches_nines_has_no_code():
 def test_codes_and_spikes_become_gaps_and_the_callers_data_stay():
     x, y = X.copy(), np.c_[lag(X), -lag(X)] + 0.01 * NOISE[:, None]
     x[50], y[200, 0], y[400, 1] = -999, 9999, 1
-    log, findings = without_outliers(x, y)
+    log, findings = mended(x, y)
     assert np.argwhere(np.isnan(np.c_[log.x, log.y])).tolist() == [[50, 0], [200, 1], [400, 2]]
     assert [finding.column for finding in findings] == ["x", "y1", "y2"]
     assert x[50] == -999
@@ -62,8 +67,8 @@ def test_the_response_to_pulses_or_to_rain_has_no_outliers(delay, noise):
     for x in np.eye(600)[0], 255 * np.eye(600)[100], 1.0 * SOME, rain:
         for pole in 0, 0.5:
             y = lfilter([0] * delay + [1], [1, -pole], (x / x.max()) ** 2)
-            assert without_outliers(x, y + random.normal(0, noise, 600))[1] == []
-    assert without_outliers(None, rain)[1] == []
+            assert mended(x, y + random.normal(0, noise, 600))[1] == []
+    assert mended(None, rain)[1] == []
 
 
 @pytest.mark.parametrize(("period", "low"), [(360, -180), (2 * np.pi, 0), (4096, 0), (2000, 0)])
@@ -81,7 +86,7 @@ def test_a_wrapped_angle_is_found_and_unwrapped(period, low):
 def test_a_spike_is_found_anywhere_in_a_step_test(row):
     x = np.repeat([0.0, 1.0], [100, 500])
     y = lag(x) + 0.02 * NOISE + 3 * (np.arange(600) == row)
-    assert np.flatnonzero(np.isnan(without_outliers(x, y)[0].y)).tolist() == [row]
+    assert np.flatnonzero(np.isnan(mended(x, y)[0].y)).tolist() == [row]
 
 
 def test_a_fall_across_a_gap_is_no_wrap():
@@ -94,7 +99,6 @@ def test_a_fall_across_a_gap_is_no_wrap():
 def test_a_heading_that_flickers_about_north_has_no_spikes():
     x = np.repeat(X[:30], 20)
     y = (10 * lag(x) + 3 * NOISE - 3) % 360
-    assert without_outliers(x, y)[1] == []
     assert [finding.kind for finding in diagnose(x, y)] == ["wrapped"]
 
 

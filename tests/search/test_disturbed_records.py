@@ -125,6 +125,40 @@ def test_error_codes_and_spikes_are_left_out_and_an_angle_is_unwrapped():
         assert words in result.verdict and facts(result).gain == pytest.approx(300, rel=0.01)
 
 
+def compressed(y, tolerance):
+    """As a historian keeps it: straight lines that stay near the readings, in single precision."""
+    kept = [0]
+    for i in range(2, len(y)):
+        if (
+            abs(y[kept[-1] : i + 1] - np.linspace(y[kept[-1]], y[i], i + 1 - kept[-1])).max()
+            > tolerance
+        ):
+            kept.append(i - 1)
+    return np.interp(np.arange(len(y)), [*kept, len(y) - 1], y[[*kept, -1]]).astype(np.float32)
+
+
+FILLED = {
+    "frozen": lambda y: np.r_[y[:250], np.full(150, y[250]), y[400:]],
+    "held": lambda y: y[::8].repeat(8),
+    "interpolated": lambda y: np.interp(np.arange(len(y)), np.arange(0, len(y), 8), y[::8]),
+    "compressed": lambda y: compressed(y, 0.05),
+}
+
+
+@pytest.mark.parametrize("fault", FILLED)
+def test_rows_that_a_logger_has_filled_in_are_left_out(fault):
+    x, new = steps(800, 53), np.r_[0, steps(800, 20, seed=3)]
+    y = lag(x, 0.93, 6) + np.cumsum(noise(800, 0.003)) + noise(800, 0.01, 2)
+    result = quick(x, FILLED[fault](y))
+    assert "surely no readings" in result.verdict and "spoil" not in result.verdict
+    assert np.std(result.model.predict(new) - lag(new, 0.93, 6)) < 0.015
+
+
+def test_a_held_series_is_still_forecast_and_the_verdict_warns():
+    result = quick(None, lag(noise(200, 1)).repeat(3))
+    assert "Faults of the log spoil" in result.verdict and "left out" not in result.verdict
+
+
 @pytest.mark.slow
 def test_records_at_levels_of_their_own_need_no_integrator():
     for seed in range(3):

@@ -186,7 +186,7 @@ def _cured_output(log: Examined, cure: dict[str, Any], held_out: Any) -> np.ndar
             codes = cure["values"] if "values" in cure else outliers.output_codes(log)
             left_out = np.isin(log.y, codes)
         case "held_output":
-            left_out = repeats.held_rows(log, repeats.hold_period(log))
+            left_out = repeats.filled_rows(log)
         case "frozen":
             left_out = repeats.frozen_rows(log)
         case _:

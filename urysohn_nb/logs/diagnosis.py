@@ -129,13 +129,13 @@ def _wrapped(case: _Case, name: str, log: Examined) -> Examined:
 
 
 def _held_output(case: _Case, name: str, log: Examined) -> Examined:
-    if (period := repeats.hold_period(log)) > 1:
+    if (filled := repeats.filled_rows(log)).any():
         message = (
-            f"{name!r} changes only once in {period:.3g} rows: the logger seems to repeat each "
-            "reading until the next, which a model takes for a slower plant."
+            f"{name!r} is read only once in {1 / np.mean(~filled[~np.isnan(log.y)]):.2g} rows: the "
+            "logger seems to fill the others with repeats or straight lines, which a model learns."
         )
-        case.add("held_output", name, message, "Make the repeats gaps: {call}.")
-    return log.without(repeats.held_rows(log, period))
+        case.add("held_output", name, message, "Make those rows gaps: {call}.")
+    return log.without(filled)
 
 
 def _clipping(case: _Case, name: str, log: Examined) -> Examined:
@@ -240,16 +240,6 @@ def _oversampling(case: _Case) -> None:
             "then fit slow.x and slow.y."
         )
         case.add("oversampling", None, message, remedy, factor=factor)
-
-
-def without_outliers(x: Any, y: Any, lengths: Any = None) -> tuple[Records, list[Finding]]:
-    """The records with gaps for what is surely no reading, and the findings that say so."""
-    case = _Case(x, y, lengths)
-    _error_codes(case)
-    for name, log in case.logs.items():
-        if not outliers.wrap_period(log):  # an angle near its wrap jumps away and back too
-            case.logs[name] = _spikes(case, name, log)
-    return case.records, case.findings
 
 
 def diagnose(x: Any, y: Any, fitted: Any = None, lengths: Any = None) -> list[Finding]:

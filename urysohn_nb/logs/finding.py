@@ -47,3 +47,9 @@ class Finding:
 
     def __repr__(self) -> str:
         return f"{self.kind}: {self.message} {self.remedy}"
+
+
+def mendable(findings: list[Finding], one_step: bool) -> list[Finding]:
+    """Those that `identify` cures by itself. A model of one step needs its rows in a run."""
+    kinds = ["error_code", "wrapped", "frozen", "spikes"] + ["held_output"] * (not one_step)
+    return [finding for finding in findings if finding.kind in kinds]

@@ -1,4 +1,4 @@
-"""Readings that only repeat another: at a sensor's limit, frozen, held, or written twice."""
+"""Readings that say nothing new: at a sensor's limit, frozen, filled in, or written twice."""
 
 from typing import Any
 
@@ -188,8 +188,31 @@ def hold_period(log: Records) -> float:
     return period
 
 
-def held_rows(log: Records, period: float) -> np.ndarray:
-    """Marks the rows between two readings."""
+def _interpolated_rows(log: Examined) -> np.ndarray:
+    """Marks the rows on sloping straight lines, if y is many such, with sharp corners between."""
+    rows, none = np.arange(len(log)), np.zeros(len(log), bool)
+    slopes = np.where(ages(log.lengths) > 0, np.diff(log.y, prepend=np.nan), np.nan)
+    turns = abs(np.diff(slopes, append=np.nan))
+    rounding = 4e-7 * np.nanmax(abs(log.y), initial=0)  # of a turn, in single precision
+    last_digit = turns[turns > rounding].min(initial=np.inf)
+    if np.mean(abs(turns - last_digit) < rounding) > 0.05:  # it was written with fewer digits
+        rounding += 2 * last_digit
+    ends = ~(turns <= rounding) & ~np.isnan(log.y)
+    on_line = abs(log.y - np.interp(rows, rows[ends], log.y[ends])) <= rounding
+    between = on_line & ~ends & (abs(slopes) > rounding)
+    if np.sum(between[1:] & ends[:-1]) < max(_FEWEST_VALUES, ends.sum() / 3):
+        return none
+    if np.nanmedian(turns[ends]) < 5 * rounding:
+        return none
+    # An integrator without noise draws such lines too, at a slope that its input fixes.
+    missed = slopes - Examined(log.x, slopes, log.lengths).sure_fit
+    return between if np.nanmedian(abs(missed)) > 0.01 * np.nanstd(slopes) else none
+
+
+def filled_rows(log: Examined) -> np.ndarray:
+    """Marks the rows between two readings, where a logger has repeated one or interpolated."""
+    if (period := hold_period(log)) == 1:
+        return _interpolated_rows(log)
     since = ages(_runs(_changes(log.y, log.lengths))[1])
     return since % round(period) > 0 if float(period).is_integer() else since > 0
 

@@ -16,12 +16,12 @@ import pandas as pd
 from urysohn_nb import analysis
 from urysohn_nb.core import checks
 from urysohn_nb.core.files import atomic_write
+from urysohn_nb.logs.finding import mendable
 from urysohn_nb.logs.splitting import Part
 from urysohn_nb.plots import sections
 from urysohn_nb.plots.sections import TRAINING, Account, Section
 
 MOST_ATTACHED_BYTES = 20_000_000
-_MENDED = ("error_code", "spikes", "wrapped")  # by the search itself, before it fits
 _TEMPLATE = Path(__file__).with_name("report.html")
 
 
@@ -133,7 +133,7 @@ def write_report(result: Any, path: str | os.PathLike[str], *, keep_records: boo
     logs[TRAINING] = _labelled(model, result.x, result.y, result.lengths)
     code, arrays = _reproduction(result, logs)
     records = _packed(arrays) if checks.flag(keep_records, "keep_records") else None
-    raw, mended = logs[TRAINING], [each for each in result.findings if each.kind in _MENDED]
+    raw, mended = logs[TRAINING], mendable(result.findings, bool(steps))
     learned = analysis.clean(raw.x, raw.y, mended, raw.lengths)
     logs[TRAINING] = Part(learned.x, learned.y, learned.lengths)
     data = sections.data(logs[TRAINING], model.sample_time_, model.units_)
@@ -147,7 +147,7 @@ def write_report(result: Any, path: str | os.PathLike[str], *, keep_records: boo
     account = Account(model, logs, scores, result, steps)
     faults = [
         each.message
-        + " The search has allowed for that." * (each.kind in (*_MENDED, "closed_loop"))
+        + " The search has allowed for that." * (each in mended or each.kind == "closed_loop")
         for each in result.findings
     ]
     stopped = [sections.STOPPED] if account.stopped else []

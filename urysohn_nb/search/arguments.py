@@ -9,10 +9,10 @@ from urysohn_nb.core import checks
 from urysohn_nb.core.names import Names
 from urysohn_nb.core.records import Records
 from urysohn_nb.core.signals import ages
-from urysohn_nb.logs.diagnosis import without_outliers
+from urysohn_nb.logs.cleaning import clean
 from urysohn_nb.logs.finding import Finding
-from urysohn_nb.logs.outliers import unwrapped
 from urysohn_nb.logs.reading import Log
+from urysohn_nb.logs.splitting import as_log
 from urysohn_nb.models.operators.fading import FadingUrysohn
 from urysohn_nb.models.operators.urysohn import Urysohn
 from urysohn_nb.search.ranking import Task
@@ -102,17 +102,13 @@ def with_past(records: Records, x_before: Any, names: Names) -> Records:
     return records
 
 
-def mended(given: Records, x: Any, y: Any, findings: list[Finding], names: Names) -> Records:
+def mended(given: Records, x: Any, y: Any, findings: list[Finding]) -> Records:
     """With gaps for what is surely no reading, and with angles unwrapped."""
-    records = given
-    if any(finding.kind in ("error_code", "spikes") for finding in findings):
-        sound = without_outliers(x, y, given.lengths)[0]
-        records = replace(given, x=sound.x, y=np.where(np.isnan(given.y), np.nan, sound.y))
-    for finding in (each for each in findings if each.kind == "wrapped"):
-        index, outputs = names.outputs.index(finding.column), records.outputs.astype(float)
-        outputs[:, index] = unwrapped(records.output(index), finding.settings["period"])
-        records = replace(records, y=outputs.reshape(records.y.shape))
-    return records
+    if not findings:
+        return given
+    log = clean(x, y, findings, given.lengths)
+    sound = as_log(log.x, log.y, given.lengths)
+    return replace(given, x=sound.x, y=np.where(np.isnan(given.y), np.nan, sound.y))
 
 
 def cut_at_jumps(records: Records, lengths: np.ndarray, findings: list[Finding]) -> Records:

@@ -14,7 +14,7 @@ from urysohn_nb.core.progress import Stop, checkpoint, progress, stoppable, watc
 from urysohn_nb.core.threads import one_blas_thread
 from urysohn_nb.core.times import warn_time_index
 from urysohn_nb.logs.diagnosis import diagnose
-from urysohn_nb.logs.finding import Finding
+from urysohn_nb.logs.finding import Finding, mendable
 from urysohn_nb.logs.reading import Log
 from urysohn_nb.search import arguments, cycles, verdict
 from urysohn_nb.search.outcome import Searches, expected
@@ -112,7 +112,8 @@ def identify(
         findings = diagnose(x, y, None, lengths)
         if x_before is not None:  # diagnose takes the input to have stood at its first value
             findings = [each for each in findings if each.kind not in ("few_values", "drift")]
-        records = arguments.mended(given, x, y, findings, names)
+        cured = mendable(findings, x is None or facts.stable is False)
+        records = arguments.mended(given, x, y, cured)
         left_out = (
             np.isnan(np.c_[records.x, records.y]).sum() - np.isnan(np.c_[given.x, given.y]).sum()
         )

@@ -8,13 +8,13 @@ import pandas as pd
 from urysohn_nb.analysis.scores import compare
 from urysohn_nb.control.description import describe
 from urysohn_nb.core.records import Records
-from urysohn_nb.logs.finding import Finding
+from urysohn_nb.logs.finding import Finding, mendable
 from urysohn_nb.search.outcome import Searches
 from urysohn_nb.search.ranking import Trial
 from urysohn_nb.search.rounds import Search
 
-# Faults that identify cannot see past, unlike the readings that it leaves out and any drift.
-_SPOILING = ("frozen", "held_output", "repeated_rows", "unsorted_time")
+# Faults that identify cannot see past, unless it has mended them.
+_SPOILING = ("held_output", "repeated_rows", "unsorted_time")
 
 
 def _validation_rmse(model: Any, mean: np.ndarray, validation: tuple, one_step: bool) -> Any:
@@ -107,7 +107,8 @@ def verdict(
         )
     elif records.x.shape[1] and not hopeless:
         sentences += describe(model).limits(records)
-    spoilt = any(finding.kind in _SPOILING for finding in findings)
+    cured = mendable(findings, searches.whole.one_step)
+    spoilt = any(each.kind in _SPOILING and each not in cured for each in findings)
     scoring += ", as a share of each output's spread" * (len(errors) > 1)
     advice = "check the columns, or record more moves of the input, both up and down"
     if spoilt:
