@@ -217,6 +217,15 @@ def test_a_cycle_in_one_of_two_outputs_is_taken_out():
     assert result.expected.rmse.tolist() == pytest.approx([cycle.std(), 0.02], rel=0.35)
 
 
+def test_a_cycle_on_top_of_a_drift_has_a_band_that_allows_for_both():
+    x, rows = steps(1400, 30), np.arange(1400)
+    y = 2 * lag(x, 0.93, 4) + 0.3 * np.sin(rows / 1.4) + rows / 500 + noise(1400, 0.02)
+    result = quick(x[:700], y[:700])
+    assert "cycle" in kinds(result)
+    band = result.model.predict_interval(x[650:], y[650:700])
+    assert np.mean((band.lower < y[650:]) & (y[650:] < band.upper)) > 0.75
+
+
 @pytest.mark.parametrize("fading", [0.9995, 0.999, 0.99])
 def test_a_plant_that_hardly_stops_ringing_has_no_cycle_of_its_own(fading):
     x = steps(900, 13)

@@ -13,8 +13,6 @@ from urysohn_nb.control.linear import stepped
 from urysohn_nb.core.records import Records, record_spans
 from urysohn_nb.core.signals import ages
 from urysohn_nb.logs.finding import Finding
-from urysohn_nb.models import intervals
-from urysohn_nb.models.per_output import PerOutput
 
 
 def _poles(model: Any, records: Records) -> tuple[np.ndarray, np.ndarray]:
@@ -43,18 +41,6 @@ def without_cycles(model: Any, records: Records) -> Records:
             sizes = np.linalg.lstsq(white[rows, :-1], white[rows, -1])[0]
             column[rows] -= modes[rows] @ (sizes * cyclic)
     return replace(records, y=y.reshape(records.y.shape))
-
-
-def allow_for_cycles(model: Any, records: Records) -> None:
-    """Make them part of the disturbance of a model that was fitted without them."""
-    parts = [(model, records)]
-    if isinstance(model, PerOutput):
-        parts = [(part, records.output(i)) for i, part in enumerate(model.models_)]
-    for part, own in parts:
-        part._keep(own)
-        disturbances = intervals.fitted_disturbances(part.training_errors_, part._kept)
-        for each in part, *part.plausible_models_:
-            each._disturbance = disturbances
 
 
 def finding(periods: np.ndarray, sample_time: float | None) -> Finding:

@@ -16,8 +16,8 @@ from urysohn_nb.core.times import warn_time_index
 from urysohn_nb.logs.diagnosis import diagnose
 from urysohn_nb.logs.finding import Finding, mendable
 from urysohn_nb.logs.reading import Log
-from urysohn_nb.search import arguments, cycles, verdict
-from urysohn_nb.search.outcome import Searches, expected
+from urysohn_nb.search import arguments, cycles, input_noise, verdict
+from urysohn_nb.search.outcome import Searches, expected, refit_disturbance
 from urysohn_nb.search.refinement import EFFORTS
 from urysohn_nb.search.result import Identification
 from urysohn_nb.solvers.known import Known
@@ -127,6 +127,9 @@ def identify(
         model = None
         with stoppable() as work:
             searches.run()
+            if again := searches.without_input_noise():
+                searches = again
+                findings += input_noise.findings(task.records, again.whole.records, names.inputs)
             if len(periods := searches.cycle_periods()) and (again := searches.without_cycles()):
                 searches, findings = again, [*findings, cycles.finding(periods, names.sample_time)]
             if (lead := searches.disagreement()) > 2 * DECISIVE:
@@ -144,8 +147,8 @@ def identify(
         model = model or searches.model(loss, refit=False)
         overall.hold_out([overall.mean, winner])
         winner.model = model
-        if any(finding.kind == "cycle" for finding in findings):
-            cycles.allow_for_cycles(model, task.records)
+        if searches.whole is not task:
+            refit_disturbance(model, task.records)
         model.rename(names)
         table = verdict.ranking(overall, winner, validation)
         errors = expected(model, records, winner.held_out, one_step)

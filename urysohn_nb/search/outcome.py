@@ -8,13 +8,16 @@ import numpy as np
 import pandas as pd
 
 from urysohn_nb.core.checks import Divergence
+from urysohn_nb.core.disturbance import Disturbance
 from urysohn_nb.core.hyperparameters import DECISIVE
 from urysohn_nb.core.progress import checkpoint
 from urysohn_nb.core.records import Records
 from urysohn_nb.core.signals import ages, distinct
 from urysohn_nb.models.base import PLAUSIBLE_MODELS
+from urysohn_nb.models.intervals import fitted_disturbances
 from urysohn_nb.models.per_output import PerOutput
 from urysohn_nb.search import cycles, space
+from urysohn_nb.search.input_noise import denoised
 from urysohn_nb.search.ranking import HeldOut, Task, Trial, by_evidence, fitted
 from urysohn_nb.search.refinement import Effort
 from urysohn_nb.search.rounds import Search
@@ -71,6 +74,36 @@ class Searches:
         self.overall.trials[trial.family] = trial
         return True
 
+    def _again(self, records: Records) -> "Searches":
+        return Searches(replace(self.whole, records=records), *self._settings)
+
+    def without_input_noise(self) -> "Searches | None":
+        """All over again with denoised inputs. None unless that gives a better or a simpler model.
+
+        Not under a controller: denoising reads later inputs, which hold this row's disturbance.
+        """
+        records, winner = self.whole.records, self.overall.winner
+        lags: list[Any] = [search.straight for search in self.each]
+        if self.whole.controlled or self.one_step or None in (winner, *lags):
+            return None
+        measured: Any = records.readings.any(axis=1)
+        x = np.column_stack([denoised(read, measured) for read in records.x.astype(float).T])
+        if np.array_equal(x, records.x, equal_nan=True):
+            return None
+        again = self._again(replace(records, x=x))
+        # Plain lags show cheaply whether it is worth a search.
+        gains = (
+            fitted(old.changed(delay=space.delay_setting(new.task)), new.task, old.model).evidence
+            - old.evidence
+            for old, new in zip(lags, again.each, strict=True)
+        )
+        if not sum(gains) > DECISIVE:
+            return None
+        again.run()
+        rival = again.overall.winner
+        wins = rival and not again.one_step and by_evidence([winner, rival]) is rival
+        return again if wins else None
+
     def cycle_periods(self) -> np.ndarray:
         """Of the winner's swings that do not fade."""
         winner = self.overall.winner
@@ -84,7 +117,7 @@ class Searches:
             records = cycles.without_cycles(self.overall.winner.model, self.whole.records)
         except Divergence:  # on rows that the search did not see
             return None
-        again = Searches(replace(self.whole, records=records), *self._settings)
+        again = self._again(records)
         again.run()
         return again if again.overall.winner and not len(again.cycle_periods()) else None
 
@@ -134,6 +167,25 @@ def _finished(search: Search, whole: Task, loss: str, refit: bool) -> Any:
     ]
     model._plausible_models = [drawn[index] for index in generator.permutation(len(drawn))]
     return model
+
+
+def refit_disturbance(model: Any, records: Records) -> None:
+    """To the records as they were logged, for a model that was fitted to cleaner ones."""
+    parts = model.models_ if isinstance(model, PerOutput) else [model]
+    for output, part in enumerate(parts):
+        part._keep(records.output(output) if len(parts) > 1 else records)
+        refits = fitted_disturbances(part.training_errors_, part._kept)
+        for each in part, *part.plausible_models_:
+            each._disturbance = list(map(_with_drift, refits, each.disturbance_))
+
+
+def _with_drift(refit: Disturbance, earlier: Disturbance) -> Disturbance:
+    """What was put back can hide how far a drift may go, which the earlier fit showed."""
+    if earlier.variance < refit.variance:
+        return refit
+    quick = refit.times.argmin()
+    sizes = np.r_[np.sqrt(earlier.covariance[1, 1]), refit.sizes[quick]]
+    return Disturbance(refit.noise, sizes, np.r_[earlier.times.max(), refit.times[quick]])
 
 
 def expected(
