@@ -8,12 +8,12 @@ import pytest
 import urysohn_nb as un
 from tests.plain import rms
 from tests.search.plants import lag, noise, quick, steps
-from urysohn_nb.search.input_noise import denoised
+from urysohn_nb.core.checks import as_records
+from urysohn_nb.search.input_noise import as_felt
 
 X = steps(1200, 40)
 READ = X + noise(1200, 0.1, 2)
 OTHER = np.cumsum(noise(1200, 0.02, 3)) + noise(1200, 0.01)
-ALL = np.full(1200, True)
 
 
 def noises(result):
@@ -34,7 +34,7 @@ def test_the_band_allows_for_the_noise_of_new_readings():
     y = 2 * lag(X, 0.7, 3) + noise(1200, 0.01)
     result, x = quick(READ[:600], y[:600]), READ[600:].clip(READ[:600].min(), READ[:600].max())
     band, new = result.model.predict_interval(x, y[600:650]), slice(50, None)
-    assert noises(result)
+    assert noises(result) and result.ranking.kind[0] == "linear"
     assert 0.8 < np.mean(((band.lower < y[600:]) & (y[600:] < band.upper))[new]) < 0.98
     assert result.expected.rmse.item() == pytest.approx(rms((band.prediction - y[600:])[new]), 0.3)
 
@@ -61,7 +61,7 @@ def test_a_dither_that_drives_the_plant_is_no_noise(play):
 
 def test_denoising_keeps_steps_sharp_and_gaps_open():
     read = np.where(np.arange(1200) == 500, np.nan, READ)
-    errors = denoised(read, ~np.isnan(read)) - X
+    errors = (as_felt(as_records(read, OTHER)).x[:, 0] - X)[:-2]
     assert np.flatnonzero(np.isnan(errors)).tolist() == [500]
     assert np.nanstd(errors) < 0.04
 
@@ -72,4 +72,4 @@ def test_denoising_keeps_steps_sharp_and_gaps_open():
     ids=["steps", "white", "binary", "smooth", "sine"],
 )
 def test_a_test_signal_is_left_as_it_is(x):
-    np.testing.assert_array_equal(denoised(x, ALL), x)
+    assert as_felt(as_records(x, OTHER)) is None

@@ -16,8 +16,7 @@ from urysohn_nb.core.signals import ages, distinct
 from urysohn_nb.models.base import PLAUSIBLE_MODELS
 from urysohn_nb.models.intervals import fitted_disturbances
 from urysohn_nb.models.per_output import PerOutput
-from urysohn_nb.search import cycles, space
-from urysohn_nb.search.input_noise import denoised
+from urysohn_nb.search import cycles, input_noise, space
 from urysohn_nb.search.ranking import HeldOut, Task, Trial, by_evidence, fitted
 from urysohn_nb.search.refinement import Effort
 from urysohn_nb.search.rounds import Search
@@ -82,27 +81,19 @@ class Searches:
 
         Not under a controller: denoising reads later inputs, which hold this row's disturbance.
         """
-        records, winner = self.whole.records, self.overall.winner
-        lags: list[Any] = [search.straight for search in self.each]
+        winner, lags = self.overall.winner, [search.straight for search in self.each]
         if self.whole.controlled or self.one_step or None in (winner, *lags):
             return None
-        measured: Any = records.readings.any(axis=1)
-        x = np.column_stack([denoised(read, measured) for read in records.x.astype(float).T])
-        if np.array_equal(x, records.x, equal_nan=True):
+        if (records := input_noise.as_felt(self.whole.records)) is None:
             return None
-        again = self._again(replace(records, x=x))
-        # Plain lags show cheaply whether it is worth a search.
-        gains = (
-            fitted(old.changed(delay=space.delay_setting(new.task)), new.task, old.model).evidence
-            - old.evidence
-            for old, new in zip(lags, again.each, strict=True)
-        )
-        if not sum(gains) > DECISIVE:
+        again = self._again(records)
+        if not sum(map(_gain_of_lags, lags, again.each)) > DECISIVE:  # a cheap look first
             return None
         again.run()
-        rival = again.overall.winner
-        wins = rival and not again.one_step and by_evidence([winner, rival]) is rival
-        return again if wins else None
+        if again.overall.winner is None or again.one_step:
+            return None
+        rival = again.overall.winner.counting(winner.readings)
+        return again if by_evidence([winner, rival]) is rival else None
 
     def cycle_periods(self) -> np.ndarray:
         """Of the winner's swings that do not fade."""
@@ -141,6 +132,12 @@ class Searches:
             for i, search in enumerate(self.each)
         ]
         return PerOutput.of_fitted(models, records)
+
+
+def _gain_of_lags(lags: Any, other: Search) -> float:
+    """In evidence, when they are fitted to the other's records."""
+    refit = fitted(lags.changed(delay=space.delay_setting(other.task)), other.task, lags.model)
+    return refit.counting(lags.readings).evidence - lags.evidence
 
 
 def _finished(search: Search, whole: Task, loss: str, refit: bool) -> Any:

@@ -94,6 +94,11 @@ class Trial:
             return True
         return bool(lead**2 > np.nansum((self._squares - other._squares) ** 2) / 4)
 
+    def counting(self, readings: int) -> "Trial":
+        """With the evidence of so many readings, if they are like its own."""
+        evidence = self.evidence * readings / max(self.readings, 1)
+        return replace(self, evidence=evidence, readings=readings)
+
     @property
     def name(self) -> str:
         return MEAN if self.model is None else self.model.source()
