@@ -42,6 +42,15 @@ def test_a_frozen_stretch_hides_no_limit_of_a_coarse_sensor(plant):
     assert limits(x, y) == [{"high": limit}]
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_one_stay_on_the_extreme_is_frozen_if_it_ends_in_a_leap_and_else_a_limit(sign):
+    x = np.repeat(np.r_[X[:20] / 2, 1, 1, 1, X[20:50] / 2], 20)
+    y = lfilter([0, 0.1], [1, -0.9], x) + np.random.default_rng(1).normal(0, 0.005, len(x))
+    frozen = np.r_[y[: y.argmax()], np.full(150, y.max()), y[y.argmax() + 150 :]]
+    assert [finding.kind for finding in diagnose(x, sign * frozen)] == ["frozen"]
+    assert [finding.kind for finding in diagnose(x, sign * np.minimum(y, 0.7))] == ["clipping"]
+
+
 def test_a_plant_that_stops_at_a_limit_is_not_a_clipped_sensor():
     inflow, level = np.repeat(X[:150], 20), np.zeros(3000)
     for i in range(1, 3000):

@@ -120,8 +120,11 @@ def frozen_rows(log: Examined) -> np.ndarray:
     y = log.y[rows]
     starts, sizes = _runs(np.diff(y, prepend=np.nan) != 0)
     usual = np.quantile(sizes, 0.95, method="lower")
-    # A run on the lowest or highest value is a limit, of the sensor or of the plant.
-    long = (y[starts] > y.min()) & (y[starts] < y.max())
+    # A run on the lowest or highest value is a limit, of the sensor or of the plant, unless y is
+    # there only once, and leaves with a far greater leap than it came.
+    long, leaps = np.ones(len(starts), bool), abs(np.diff(y[starts], prepend=np.nan, append=np.nan))
+    for on_end in y[starts] == y.min(), y[starts] == y.max():
+        long[on_end] = (on_end.sum() == 1) & (leaps[1:] > 3 * leaps[:-1])[on_end]
     long &= sizes >= max(_SHORTEST_STRETCH, 4 * usual)
     # A value that the output keeps coming back to rest on is a dead zone's.
     rests, visits = np.unique(y[starts[sizes > usual]], return_counts=True)
