@@ -71,8 +71,21 @@ class Case:
     again: Callable[[], tuple[np.ndarray, np.ndarray, np.ndarray]]
 
 
-def draw(seed: int) -> Case:
-    """The kinds take turns. Lengths, sizes, time constants and units all come from the seed."""
+def _load_changes(random: Generator, samples: int, slowest: float) -> np.ndarray:
+    """One to four, each through two lags of its own."""
+    total = np.zeros(samples)
+    for row in random.integers(samples // 10, samples, random.integers(1, 5)):
+        size = random.choice([-1, 1]) * random.uniform(1, 4)
+        times = slowest * np.exp(random.uniform([-1.5, -4], [0.7, -1]))
+        total += size * lag(1.0 * (np.arange(samples) >= row), *times)
+    return total
+
+
+def draw(seed: int, upsets: bool = False) -> Case:
+    """The kinds take turns. Lengths, sizes, time constants and units all come from the seed.
+
+    With ``upsets``, a few changes of load take the place of most of the disturbance.
+    """
     kind, random = KINDS[seed % len(KINDS)], np.random.default_rng([seed, 7])
     samples = int(np.exp(random.uniform(np.log(350), np.log(2000))))
     slowest = max(samples / np.exp(random.uniform(np.log(15), np.log(120))), 4.0)
@@ -102,6 +115,8 @@ def draw(seed: int) -> Case:
                 wandering /= 4
             case "white":
                 wandering *= 0
+        if upsets:
+            wandering = wandering / 8 + size * _load_changes(random, samples, slowest)
         return spread * (wandering + noise * random.normal(size=samples))
 
     x = inputs()

@@ -58,9 +58,15 @@ class Disturbance:
     @classmethod
     def fitted(cls, errors: np.ndarray, lengths: Any = None, smooth: bool = False) -> "Disturbance":
         """The most probable disturbance behind one output's errors. NaN marks a gap."""
-        fresh = ages(np.array([len(errors)] if lengths is None else lengths)) == 0
-        known = 1.0 * ~np.isnan(errors)
-        return OutputErrors(np.nan_to_num(errors), known, fresh, smooth).disturbance()
+        return OutputErrors.of(errors, lengths, smooth).disturbance()
+
+    @classmethod
+    def lasting(cls, errors: np.ndarray, lengths: np.ndarray) -> "Disturbance":
+        """The same, if the slow wandering is not to fade, as a changed load does not."""
+        own, samples = OutputErrors.of(errors, lengths, smooth=True), int(lengths.max())
+        own.prior = own.prior.fixing([2], np.log(2 * samples))
+        found = own.disturbance()
+        return found.widened(found.unexplained(errors[~np.isnan(errors)], samples), samples)
 
     @cached_property
     def poles(self) -> np.ndarray:
@@ -246,6 +252,12 @@ class OutputErrors:
         self.rows = int(np.count_nonzero(self.weights))
         self.size = float(np.abs(errors[kept]).max(initial=0, where=weights[kept] > 0)) or 1e-100
         self.columns = np.c_[errors[kept] / self.size, np.ones(len(self.fresh))]
+
+    @classmethod
+    def of(cls, errors: np.ndarray, lengths: Any, smooth: bool) -> "OutputErrors":
+        """NaN marks a gap."""
+        fresh = ages(np.array([len(errors)] if lengths is None else lengths)) == 0
+        return cls(np.nan_to_num(errors), 1.0 * ~np.isnan(errors), fresh, smooth)
 
     @cached_property
     def prior(self) -> Prior:

@@ -122,6 +122,15 @@ def cut_at_jumps(records: Records, lengths: np.ndarray, findings: list[Finding])
     return replace(records, lengths=np.diff(ends, prepend=0))
 
 
+def as_given(rows: np.ndarray, records: Records, given: Records) -> list[int]:
+    """Rows of the records, as they were numbered before any past was added."""
+    record = np.searchsorted(np.cumsum(records.lengths), rows, "right")
+    first = np.cumsum(given.lengths) - given.lengths
+    return np.maximum(
+        rows - np.cumsum(records.lengths - given.lengths)[record], first[record]
+    ).tolist()
+
+
 def without_spoilt_readings(records: Records) -> Records:
     """Gaps in place of the readings that a robust first look passes over."""
     x, y = records.x, records.outputs.astype(float)

@@ -127,6 +127,10 @@ def identify(
         model = None
         with stoppable() as work:
             searches.run()
+            searches = searches.without_upsets() or searches
+            for output, upsets in searches.upsets.items():
+                rows = arguments.as_given(upsets.rows, records, given)
+                findings.append(_upsets(names.outputs[output], rows))
             if again := searches.without_input_noise():
                 searches = again
                 findings += input_noise.findings(task.records, again.whole.records, names.inputs)
@@ -148,7 +152,7 @@ def identify(
         overall.hold_out([overall.mean, winner])
         winner.model = model
         if searches.whole is not task:
-            refit_disturbance(model, task.records)
+            refit_disturbance(model, task.records, searches.upsets)
         model.rename(names)
         table = verdict.ranking(overall, winner, validation)
         errors = expected(model, records, winner.held_out, one_step)
@@ -177,6 +181,18 @@ def identify(
         sample_weight=sample_weight,
         setpoint=setpoint,
         validation=None if validation is None else tuple(validation),
+    )
+
+
+def _upsets(output: str, rows: list[int]) -> Finding:
+    return Finding(
+        "upset",
+        f"{output!r} sets off for a new level near row{'s' * (len(rows) > 1)} "
+        f"{', '.join(map(str, rows))}, with no cause in the input, as when a load changes. The "
+        "fits and the ranking are without that, and the bands allow for it.",
+        "If you know the cause, add it as an input.",
+        {"rows": rows},
+        output,
     )
 
 

@@ -1,6 +1,6 @@
 """From the searches of each output to one model, with its plausible models and expected error."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import replace
 from typing import Any
 
@@ -14,8 +14,10 @@ from urysohn_nb.core.progress import checkpoint
 from urysohn_nb.core.records import Records
 from urysohn_nb.core.signals import ages, distinct
 from urysohn_nb.models.base import PLAUSIBLE_MODELS
+from urysohn_nb.models.held_out import is_long
 from urysohn_nb.models.intervals import fitted_disturbances
 from urysohn_nb.models.per_output import PerOutput
+from urysohn_nb.models.state_space.upsets import Upsets
 from urysohn_nb.search import cycles, input_noise, space
 from urysohn_nb.search.ranking import HeldOut, Task, Trial, by_evidence, fitted
 from urysohn_nb.search.refinement import Effort
@@ -35,6 +37,7 @@ class Searches:
     ) -> None:
         self.whole, part = whole, whole.records.excerpt(effort.samples)
         self._settings = effort, n_jobs, tick
+        self.upsets: dict[int, Upsets] = {}  # that were taken out of each output
         outputs = range(part.outputs.shape[1])
         effort = replace(effort, moves=effort.moves // len(outputs))
         self.each = [
@@ -74,7 +77,25 @@ class Searches:
         return True
 
     def _again(self, records: Records) -> "Searches":
-        return Searches(replace(self.whole, records=records), *self._settings)
+        again = Searches(replace(self.whole, records=records), *self._settings)
+        again.upsets = self.upsets
+        return again
+
+    def without_upsets(self) -> "Searches | None":
+        """All over again without them, if there are any. In a long record they average out."""
+        records = self.whole.records
+        if self.one_step or is_long(records) or len(self.overall.task.records) < len(records):
+            return None
+        found = {i: own for i, search in enumerate(self.each) if (own := search.find_upsets())}
+        if not found:
+            return None
+        y = records.outputs.astype(float)
+        for output, upsets in found.items():
+            y[:, output] -= upsets.effect
+        again = self._again(replace(records, y=y.reshape(records.y.shape)))
+        again.upsets = found
+        again.run()
+        return again if again.overall.winner and not again.one_step else None
 
     def without_input_noise(self) -> "Searches | None":
         """All over again with denoised inputs. None unless that gives a better or a simpler model.
@@ -125,10 +146,17 @@ class Searches:
     def model(self, loss: str, refit: bool) -> Any:
         """The winner with its plausible models. With ``refit`` it has seen the whole record."""
         if not isinstance(self.overall.winner.model, PerOutput):
-            return _finished(self.overall, self.whole, loss, refit)
+            upsets = self.upsets.get(0) if len(self.each) == 1 else None
+            return _finished(self.overall, self.whole, upsets, loss, refit)
         records = self.whole.records
         models = [
-            _finished(search, replace(self.whole, records=records.output(i)), loss, refit)
+            _finished(
+                search,
+                replace(self.whole, records=records.output(i)),
+                self.upsets.get(i),
+                loss,
+                refit,
+            )
             for i, search in enumerate(self.each)
         ]
         return PerOutput.of_fitted(models, records)
@@ -140,7 +168,7 @@ def _gain_of_lags(lags: Any, other: Search) -> float:
     return refit.counting(lags.readings).evidence - lags.evidence
 
 
-def _finished(search: Search, whole: Task, loss: str, refit: bool) -> Any:
+def _finished(search: Search, whole: Task, upsets: Upsets | None, loss: str, refit: bool) -> Any:
     winner, longer = search.winner, len(whole.records) > len(search.task.records)
     model = winner.model
     if refit and (longer or loss != "squared"):
@@ -154,9 +182,12 @@ def _finished(search: Search, whole: Task, loss: str, refit: bool) -> Any:
     # An integrator must be decisive to win, so it starts as far behind here.
     weighed = (t.evidence - DECISIVE * (t.integrates > winner.integrates) for t in rivals)
     odds = np.exp([0.0, *(min(evidence - winner.evidence, 0) for evidence in weighed)])
-    counts = np.diff(np.round(np.r_[0, odds.cumsum()] / odds.sum() * PLAUSIBLE_MODELS)).astype(int)
-    generator = np.random.default_rng(0)
-    drawn = [
+    # The search took any upsets as exactly known, so the fit that found them has half.
+    free = not whole.known.bounds_rises  # that fit obeys no known curve
+    drawn = upsets.plausible_models(PLAUSIBLE_MODELS // 2) if upsets and free else []
+    shares = np.r_[0, odds.cumsum()] / odds.sum() * (PLAUSIBLE_MODELS - len(drawn))
+    counts, generator = np.diff(np.round(shares)).astype(int), np.random.default_rng(0)
+    drawn += [
         each
         for source, count in zip([model, *(t.model for t in rivals)], counts, strict=True)
         if count
@@ -166,12 +197,18 @@ def _finished(search: Search, whole: Task, loss: str, refit: bool) -> Any:
     return model
 
 
-def refit_disturbance(model: Any, records: Records) -> None:
-    """To the records as they were logged, for a model that was fitted to cleaner ones."""
+def refit_disturbance(model: Any, records: Records, upset: Container[int]) -> None:
+    """To the records as they were logged, for a model that was fitted to cleaner ones.
+
+    ``upset`` holds the outputs that upsets were taken out of.
+    """
     parts = model.models_ if isinstance(model, PerOutput) else [model]
     for output, part in enumerate(parts):
         part._keep(records.output(output) if len(parts) > 1 else records)
-        refits = fitted_disturbances(part.training_errors_, part._kept)
+        refits = fitted_disturbances(errors := part.training_errors_, part._kept)
+        for index, own in enumerate(errors.T):
+            if output + index in upset and not np.isnan(own).all():
+                refits[index] = Disturbance.lasting(own, part._kept.lengths)
         for each in part, *part.plausible_models_:
             each._disturbance = list(map(_with_drift, refits, each.disturbance_))
 

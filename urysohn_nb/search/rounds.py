@@ -8,6 +8,7 @@ from joblib import Parallel, delayed
 
 from urysohn_nb.core.hyperparameters import DECISIVE
 from urysohn_nb.core.signals import bridged
+from urysohn_nb.models.state_space.upsets import Upsets, suspect
 from urysohn_nb.search import space
 from urysohn_nb.search.ranking import Task, Trial, by_evidence, checked, chosen, fitted, mean_trial
 from urysohn_nb.search.refinement import Effort, refined
@@ -132,6 +133,22 @@ class Search:
         for trial, result in zip(waiting, results, strict=True):
             trial.held_out, notes[trial] = result.held_out, result.note
         return notes
+
+    def find_upsets(self) -> Upsets | None:
+        """None unless lags with them have the most evidence, and explain what the winner leaves.
+
+        A misfit's sharp corners, as when a tank overflows, give them the evidence alone.
+        """
+        task, lags = self.task, self._best_with("lags")
+        if not (lags and self.straight and suspect(lags.model._hyperparameters, task.records)):
+            return None
+        # The straight lags are tried too, as upsets can pass for an integrator, or for play.
+        plants = (space.roomier(task, trial.model) for trial in (lags, self.straight))
+        trials = (fitted(plant, task) for plant in {p.source(): p for p in plants}.values())
+        found = (Upsets.beside(trial.model, task.records) for trial in trials if not trial.note)
+        better = [own for own in found if len(own.rows) and own.evidence > self.unbound + DECISIVE]
+        best = max(better, key=lambda own: own.evidence, default=None)
+        return best if best and best.halve(self.winner.model) else None
 
     def _run(self, job: Callable[..., Trial], arguments: list[tuple]) -> Iterable[Trial]:
         parallel = Parallel(self.n_jobs, return_as="generator")

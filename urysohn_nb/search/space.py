@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from urysohn_nb.core.signals import distinct, one_or_each, shows_bend
 from urysohn_nb.models.operators.cascade import Cascade
@@ -44,6 +45,12 @@ def lags(task: Task, integrators: int) -> Iterator[Any]:
 def curved_lags(task: Task) -> Iterator[Any]:
     """Two that follow most plants, with an integrator and without."""
     return (ProcessModel(2, _LEVELS if _may_bend(task) else 2, integrators=n) for n in (0, 1))
+
+
+def roomier(task: Task, lags: Any) -> Any:
+    """That process model with a second lag, each input's own, and a curve unless it has play."""
+    levels = _LEVELS if _may_bend(task) and not lags.play else 2
+    return clone(lags).set_params(lags=2, levels=levels, delay=delay_setting(task), shared=False)
 
 
 def bends(task: Task, integrates: bool) -> Iterator[dict[str, Any]]:

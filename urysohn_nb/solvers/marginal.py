@@ -318,6 +318,13 @@ class Marginal:
         errors = solved.white @ np.append(-values, 1.0)
         return np.concatenate([errors, values * solved.shrinking]), solved.occam
 
+    def whitened(self, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The innovations, of variance 1, and the ways in which the coefficients move them."""
+        solved = self._solved(position)
+        errors = solved.white @ np.append(-solved.coefficients(), 1.0)
+        basis = lapack.dtrtrs(solved.upper, solved.white[:, :-1].T, trans=1)[0].T
+        return errors / np.sqrt(solved.squares / self.rows), basis
+
     def errors(self, position: np.ndarray) -> np.ndarray:
         """Of the free run, in spreads of the output."""
         return self._design(position) @ np.r_[-self._solved(position).coefficients(), 1.0]

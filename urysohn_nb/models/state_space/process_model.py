@@ -36,11 +36,11 @@ class Lags(Response):
 
     slowest: float  # time constant, also of a swing's fading: anything slower is an integrator
     count: int
-    lead: bool
-    play: bool
-    curve_last: bool
-    shared: bool
-    integrates: bool
+    lead: bool = False
+    play: bool = False
+    curve_last: bool = False
+    shared: bool = False
+    integrates: bool = False
     few_columns = True
 
     def prior(self, samples: int) -> Prior:
