@@ -74,5 +74,5 @@ def rows() -> Iterator[tuple]:
     table = pd.DataFrame([measure(draw(seed)) for seed in SEEDS])
     yield from (summary(kind, table[table.kind == kind]) for kind in KINDS)
     yield summary("all", table)
-    upset = pd.DataFrame([measure(draw(seed, upsets=True)) for seed in SEEDS[:96]])
+    upset = pd.DataFrame([measure(draw(seed, upsets=True)) for seed in SEEDS[-96:]])
     yield summary("all, with upsets", upset)

@@ -224,3 +224,14 @@ def test_a_new_record_shows_the_expected_error(result):
     ((rmse, low, high),) = result.expected.to_numpy()
     shown = analysis.compare(result.model, x, noisy(bent(x))).rmse
     assert low < shown < high and shown == pytest.approx(rmse, rel=0.15)
+
+
+def test_no_error_is_promised_where_every_plausible_run_diverges(monkeypatch, tmp_path):
+    monkeypatch.setattr("urysohn_nb.search.outcome._missed", lambda *_: np.array([np.nan]))
+    x = uniform(200)
+    result = un.identify(x, x + NOISE * uniform(200, seed=1), effort="quick")
+    assert np.isinf(result.expected).all(axis=None)
+    assert "no error can be promised" in result.verdict
+    again = un.analysis.Identification.from_data(result.to_data(), result.model)
+    assert again.expected.equals(result.expected)
+    result.report(tmp_path / "report.html")

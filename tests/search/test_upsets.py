@@ -80,10 +80,15 @@ NO_UPSETS = {
     "a smooth wandering": PLANT + lag(np.cumsum(noise(600, 0.1, 4)), 0.95),
     "a jump in the midst of a response": PLANT + 2.0 * (np.arange(600) >= 299),
     "a start far from rest": PLANT + 3 * 0.92 ** np.arange(600),
-    "an overflow": lag(PLANT + 3 * (PLANT - np.quantile(PLANT, 0.93)).clip(0), 0.5),
 }
 
 
 @pytest.mark.parametrize("name", NO_UPSETS)
 def test_no_upset_is_seen_in(name):
     assert not upsets(quick(X, NO_UPSETS[name] + noise(600, 0.01)))
+
+
+@pytest.mark.slow
+def test_a_tank_that_overflows_is_not_upset(measured_data):
+    train = un.datasets.load("cascaded_tanks").train
+    assert not upsets(quick(train.x[:300], train.y[:300]))

@@ -229,6 +229,7 @@ def expected(
 
     Each plausible model makes up such a record, with its own disturbance, for the model to run on.
     """
+    outputs = pd.Index(model.output_names_, name="output")
     variances = [[each.variance for each in model.disturbance_]]
     squares: Any = variances if held_out is None else held_out.squares
     if records.x.shape[1] and not one_step:
@@ -236,6 +237,8 @@ def expected(
         part = records if integrates else records.excerpt(_SIMULATED_SAMPLES)
         plants = enumerate(model.plausible_models_)
         squares = np.array([_missed(model, plant, part, seed) for seed, plant in plants])
+        if np.isnan(squares).all():  # every run diverges
+            return pd.DataFrame(np.inf, outputs, ["rmse", "low", "high"])
         squares[squares > _RUN_AWAY**2 * np.nanmedian(squares, axis=0)] = np.nan
         squares *= np.fmax(usual / np.nanmean(squares, axis=0), 1)
     # The size of the noise is itself known only from so many readings.
@@ -248,7 +251,7 @@ def expected(
     )
     rmse, (low, high) = np.nanmean(squares, axis=0), np.nanquantile(spread, [0.05, 0.95], (0, 1))
     spans = {"rmse": rmse, "low": np.minimum(low, rmse), "high": np.maximum(high, rmse)}
-    return pd.DataFrame(spans, index=pd.Index(model.output_names_, name="output")) ** 0.5
+    return pd.DataFrame(spans, index=outputs) ** 0.5
 
 
 def _between_levels(x: np.ndarray, generator: np.random.Generator) -> np.ndarray:

@@ -82,6 +82,8 @@ def _choice(table: pd.DataFrame, name: str, scoring: str, advice: str) -> str:
 
 
 def _expectation(errors: pd.DataFrame) -> str:
+    if np.isinf(errors.rmse).all():
+        return "Models that fit the record as well run away, so no error can be promised."
     phrases = []
     for name, (rmse, low, high) in errors.iterrows():
         phrase = f"{rmse:.3g}" if len(errors) == 1 else f"{rmse:.3g} for {name!r}"
