@@ -75,4 +75,4 @@ def rows() -> Iterator[tuple]:
     yield from (summary(kind, table[table.kind == kind]) for kind in KINDS)
     yield summary("all", table)
     upset = pd.DataFrame([measure(draw(seed, upsets=True)) for seed in SEEDS[-96:]])
-    yield summary("all, with upsets", upset)
+    yield summary("96 of them again, with upsets", upset)
