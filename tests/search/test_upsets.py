@@ -1,5 +1,7 @@
 """A load that changes now and then, and reaches the output through a lag."""
 
+import warnings
+
 import numpy as np
 import pytest
 
@@ -23,16 +25,19 @@ def facts(result):
     return un.control.describe(result.model).table.iloc[0]
 
 
+@pytest.mark.filterwarnings("error")
 def test_upsets_are_named_and_not_learned_as_plant(tmp_path):
-    result = quick(X, PLANT + load(600, {130: 3, 390: -2}) + noise(600, 0.03))
+    y = PLANT + load(600, {130: 3, 390: -2}) + noise(600, 0.03)
+    result = quick(X, y)
     assert upsets(result) == {"y": pytest.approx([130, 390], abs=3)}
     result.model.save(tmp_path / "model.npz")
     model = un.load(tmp_path / "model.npz")
     assert np.std((model.predict(X) - PLANT)[60:]) < 0.02
     found = un.control.describe(model).table.iloc[0]
     assert 1.8 < found.gain_low < 2 < found.gain_high < 2.2
+    assert rms((model.predict_ahead(X, y) - y)[60:]) < 0.05  # and y is in its trained range
 
-    later = PLANT + load(600, {200: -2, 330: 3}) + noise(600, 0.03, 2)
+    later = PLANT + load(600, {200: 2, 330: -2.5}) + noise(600, 0.03, 2)
     band = model.predict_interval(X, later[:50])
     assert np.mean((band.lower < later) & (later < band.upper)) > 0.75
     assert 0.3 < rms(band.prediction - later) / result.expected.rmse.item() < 2
@@ -41,6 +46,14 @@ def test_upsets_are_named_and_not_learned_as_plant(tmp_path):
 def test_a_slow_upset_is_not_taken_for_an_integrator():
     result = quick(X, PLANT + load(600, {210: 12}, 0.99) + noise(600, 0.03))
     assert facts(result).gain == pytest.approx(2, rel=0.02)
+
+
+@pytest.mark.slow
+def test_a_log_of_many_rows_is_no_safer_from_them():
+    x = X.repeat(8)
+    result = quick(x, 2 * lag(x, 0.99, 30) + load(4800, {1040: 3}, 0.993) + noise(4800, 0.03))
+    assert upsets(result) == {"y": pytest.approx([1040], abs=10)}
+    assert facts(result).gain == pytest.approx(2, rel=0.01)
 
 
 def test_a_change_of_a_tanks_outflow_leaves_the_integrator():
@@ -72,6 +85,8 @@ def test_the_rows_are_the_callers_among_records_outputs_gaps_and_a_known_past():
     result = quick(x, y, lengths=[300, 300], x_before=0, known={"sign": 1})
     assert upsets(result) == {result.model.output_names_[1]: pytest.approx([440], abs=3)}
     assert un.control.describe(result.model).table.gain.tolist() == pytest.approx([1, 2], rel=0.02)
+    with warnings.catch_warnings(action="error"):
+        result.model.predict_ahead(x, y, lengths=[300, 300])
 
 
 NO_UPSETS = {

@@ -126,9 +126,8 @@ def as_given(rows: np.ndarray, records: Records, given: Records) -> list[int]:
     """Rows of the records, as they were numbered before any past was added."""
     record = np.searchsorted(np.cumsum(records.lengths), rows, "right")
     first = np.cumsum(given.lengths) - given.lengths
-    return np.maximum(
-        rows - np.cumsum(records.lengths - given.lengths)[record], first[record]
-    ).tolist()
+    added = np.cumsum(records.lengths - given.lengths)
+    return np.maximum(rows - added[record], first[record]).tolist()
 
 
 def without_spoilt_readings(records: Records) -> Records:

@@ -14,7 +14,6 @@ from urysohn_nb.core.progress import checkpoint
 from urysohn_nb.core.records import Records
 from urysohn_nb.core.signals import ages, distinct
 from urysohn_nb.models.base import PLAUSIBLE_MODELS
-from urysohn_nb.models.held_out import is_long
 from urysohn_nb.models.intervals import fitted_disturbances
 from urysohn_nb.models.per_output import PerOutput
 from urysohn_nb.models.state_space.upsets import Upsets
@@ -82,9 +81,9 @@ class Searches:
         return again
 
     def without_upsets(self) -> "Searches | None":
-        """All over again without them, if there are any. In a long record they average out."""
+        """All over again without them, if there are any and the search has seen every row."""
         records = self.whole.records
-        if self.one_step or is_long(records) or len(self.overall.task.records) < len(records):
+        if self.one_step or len(self.overall.task.records) < len(records):
             return None
         found = {i: own for i, search in enumerate(self.each) if (own := search.find_upsets())}
         if not found:
@@ -148,17 +147,10 @@ class Searches:
         if not isinstance(self.overall.winner.model, PerOutput):
             upsets = self.upsets.get(0) if len(self.each) == 1 else None
             return _finished(self.overall, self.whole, upsets, loss, refit)
-        records = self.whole.records
-        models = [
-            _finished(
-                search,
-                replace(self.whole, records=records.output(i)),
-                self.upsets.get(i),
-                loss,
-                refit,
-            )
-            for i, search in enumerate(self.each)
-        ]
+        records, models = self.whole.records, []
+        for output, search in enumerate(self.each):
+            task = replace(self.whole, records=records.output(output))
+            models.append(_finished(search, task, self.upsets.get(output), loss, refit))
         return PerOutput.of_fitted(models, records)
 
 
@@ -203,6 +195,7 @@ def refit_disturbance(model: Any, records: Records, upset: Container[int]) -> No
     ``upset`` holds the outputs that upsets were taken out of.
     """
     parts = model.models_ if isinstance(model, PerOutput) else [model]
+    model._has_seen(records.outputs)
     for output, part in enumerate(parts):
         part._keep(records.output(output) if len(parts) > 1 else records)
         refits = fitted_disturbances(errors := part.training_errors_, part._kept)
@@ -211,6 +204,7 @@ def refit_disturbance(model: Any, records: Records, upset: Container[int]) -> No
                 refits[index] = Disturbance.lasting(own, part._kept.lengths)
         for each in part, *part.plausible_models_:
             each._disturbance = list(map(_with_drift, refits, each.disturbance_))
+            each._has_seen(part._kept.outputs)
 
 
 def _with_drift(refit: Disturbance, earlier: Disturbance) -> Disturbance:

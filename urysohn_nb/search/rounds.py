@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed
 
+from urysohn_nb.core.disturbance import MOST_MISFIT
 from urysohn_nb.core.hyperparameters import DECISIVE
 from urysohn_nb.core.signals import bridged
+from urysohn_nb.models.held_out import is_long
 from urysohn_nb.models.state_space.upsets import Upsets, suspect
 from urysohn_nb.search import space
 from urysohn_nb.search.ranking import Task, Trial, by_evidence, checked, chosen, fitted, mean_trial
@@ -140,7 +142,11 @@ class Search:
         A misfit's sharp corners, as when a tank overflows, give them the evidence alone.
         """
         task, lags = self.task, self._best_with("lags")
-        if not (lags and self.straight and suspect(lags.model._hyperparameters, task.records)):
+        if not (lags and self.straight):
+            return None
+        # In a long record the look is slow, so it is spared where little is left to explain.
+        is_calm = is_long(task.records) and self.winner.relative_errors.max() < MOST_MISFIT
+        if is_calm or not suspect(lags.model._hyperparameters, task.records):
             return None
         # The straight lags are tried too, as upsets can pass for an integrator, or for play.
         plants = (space.roomier(task, trial.model) for trial in (lags, self.straight))
