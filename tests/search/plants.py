@@ -11,6 +11,10 @@ def quick(x, y, **settings):
     return un.identify(x, y, effort="quick", **settings)
 
 
+def facts(result):
+    return un.control.describe(result.model).table.iloc[0]
+
+
 def steps(samples, hold=8, seed=0):
     return np.repeat(np.random.default_rng(seed).uniform(-1, 1, samples // hold + 1), hold)[
         :samples

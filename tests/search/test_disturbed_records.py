@@ -6,13 +6,9 @@ from scipy.signal import lfilter
 
 import urysohn_nb as un
 from benchmarks import disturbed, disturbed_plants, made_up
-from tests.search.plants import lag, miss, noise, quick, regulated, steps
+from tests.search.plants import facts, lag, miss, noise, quick, regulated, steps
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*outside the trained range")
-
-
-def facts(result):
-    return un.control.describe(result.model).table.iloc[0]
 
 
 def kinds(result):

@@ -7,7 +7,7 @@ import pytest
 
 import urysohn_nb as un
 from tests.plain import rms
-from tests.search.plants import lag, noise, quick, regulated, steps
+from tests.search.plants import facts, lag, noise, quick, regulated, steps
 
 X = steps(600, 37)
 PLANT = 2 * lag(X, 0.92, 4)
@@ -21,10 +21,6 @@ def upsets(result):
     return {f.column: f.settings["rows"] for f in result.findings if f.kind == "upset"}
 
 
-def facts(result):
-    return un.control.describe(result.model).table.iloc[0]
-
-
 @pytest.mark.filterwarnings("error")
 def test_upsets_are_named_and_not_learned_as_plant(tmp_path):
     y = PLANT + load(600, {130: 3, 390: -2}) + noise(600, 0.03)
@@ -34,13 +30,14 @@ def test_upsets_are_named_and_not_learned_as_plant(tmp_path):
     model = un.load(tmp_path / "model.npz")
     assert np.std((model.predict(X) - PLANT)[60:]) < 0.02
     found = un.control.describe(model).table.iloc[0]
-    assert 1.8 < found.gain_low < 2 < found.gain_high < 2.2
+    assert 1.9 < found.gain_low < 2 < found.gain_high < 2.2
     assert rms((model.predict_ahead(X, y) - y)[60:]) < 0.05  # and y is in its trained range
 
     later = PLANT + load(600, {200: 2, 330: -2.5}) + noise(600, 0.03, 2)
     band = model.predict_interval(X, later[:50])
     assert np.mean((band.lower < later) & (later < band.upper)) > 0.75
-    assert 0.3 < rms(band.prediction - later) / result.expected.rmse.item() < 2
+    ((rmse, low, high),), shown = result.expected.to_numpy(), rms(band.prediction - later)
+    assert low < shown < high and 0.3 < shown / rmse < 2
 
 
 def test_a_slow_upset_is_not_taken_for_an_integrator():

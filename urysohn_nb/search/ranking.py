@@ -199,11 +199,10 @@ def _price_of_delays(model: Any, task: Task) -> float:
 
 def mean_trial(task: Task) -> Trial:
     """No plant at all: the disturbance alone, unless y is a series."""
-    y, fresh = task.records.outputs, ages(task.records.lengths) == 0
-    total = 0.0
-    for values, known in zip(y.T, task.records.readings.T, strict=True):
-        errors = OutputErrors(np.nan_to_num(values - np.nanmean(values)), 1.0 * known, fresh, True)
-        total += errors.evidence(wandering=task.records.x.shape[1] > 0) * known.sum() / errors.rows
+    records, total = task.records, 0.0
+    for y, known in zip(records.outputs.T, records.readings.T, strict=True):
+        errors = OutputErrors.of(np.where(known, y - np.nanmean(y), np.nan), records.lengths, True)
+        total += errors.evidence(wandering=records.x.shape[1] > 0) * known.sum() / errors.rows
     return Trial(None, total)
 
 

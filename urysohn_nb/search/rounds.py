@@ -149,7 +149,7 @@ class Search:
         if is_calm or not suspect(lags.model._hyperparameters, task.records):
             return None
         # The straight lags are tried too, as upsets can pass for an integrator, or for play.
-        plants = (space.roomier(task, trial.model) for trial in (lags, self.straight))
+        plants = (self._like(t, **space.roomier(task, t.model.play)) for t in (lags, self.straight))
         trials = (fitted(plant, task) for plant in {p.source(): p for p in plants}.values())
         found = (Upsets.beside(trial.model, task.records) for trial in trials if not trial.note)
         better = [own for own in found if len(own.rows) and own.evidence > self.unbound + DECISIVE]

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from urysohn_nb.core.signals import distinct, one_or_each, shows_bend
 from urysohn_nb.models.operators.cascade import Cascade
@@ -47,10 +46,9 @@ def curved_lags(task: Task) -> Iterator[Any]:
     return (ProcessModel(2, _LEVELS if _may_bend(task) else 2, integrators=n) for n in (0, 1))
 
 
-def roomier(task: Task, lags: Any) -> Any:
-    """That process model with a second lag, each input's own, and a curve unless it has play."""
-    levels = _LEVELS if _may_bend(task) and not lags.play else 2
-    return clone(lags).set_params(lags=2, levels=levels, delay=delay_setting(task), shared=False)
+def roomier(task: Task, play: bool) -> dict[str, Any]:
+    """Settings of a process model: two lags for each input, and a curve unless it has play."""
+    return {"lags": 2, "levels": _LEVELS if _may_bend(task) and not play else 2, "shared": False}
 
 
 def bends(task: Task, integrates: bool) -> Iterator[dict[str, Any]]:

@@ -54,7 +54,8 @@ def suspect(fit: Fit, records: Records) -> Suspect | None:
         gains[unknown_past[rows]] = gains[-_LEEWAY:] = 0
         row, shape = np.unravel_index(gains.argmax(), gains.shape)
         suspects.append(Suspect(gains.max(), start + int(row), (start, stop), shapes[shape]))
-    return max(suspects) if max(suspects).gain > np.log(len(records)) + 1 else None
+    best = max(suspects)
+    return best if best.gain > np.log(len(records)) + 1 else None
 
 
 def _with_upset(fit: Fit, records: Records, upset: Suspect) -> tuple[Fit, Records]:
