@@ -1,5 +1,7 @@
 """`ProcessModel` and `FadingUrysohn`, and the disturbance of the families that descend."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -7,10 +9,11 @@ from scipy.signal import lfilter
 from scipy.stats import multivariate_normal
 
 import urysohn_nb as un
-from benchmarks import disturbed_plants
+from benchmarks import disturbed_plants, loops
 from tests.plain import rms
 from tests.search.plants import heater, lag, noise, steps
 from urysohn_nb.core import checks
+from urysohn_nb.core.hyperparameters import Prior, draws, narrowing
 from urysohn_nb.solvers.marginal import Marginal
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*outside the trained range")
@@ -103,6 +106,36 @@ def test_a_dead_time_between_samples_is_found_and_saved(tmp_path):
     y = 0.6 * lag(X, 0.9, 3) + 0.4 * lag(X, 0.9, 4) + noise(800, 0.003)
     un.ProcessModel().fit(X, y).save(tmp_path / "model.npz")
     assert_allclose(un.load(tmp_path / "model.npz").delay_, [3.4], atol=0.05)
+
+
+@pytest.mark.parametrize("seed", range(4, 8))
+def test_no_draw_is_far_more_probable_than_the_fit_where_whole_dead_times_are_hills(seed):
+    model = un.ProcessModel(2).fit(*loops.regulated_log("thermostat, slow log", seed))
+    top = model._hyperparameters.top
+    marginal = top.on(model._kept)
+    posterior = marginal.prior.posterior(marginal.likelihood)
+    chain = draws(marginal, marginal.prior, top.position, 2, np.random.default_rng(0))
+    assert max(map(posterior, islice(chain, 30))) < posterior(top.position) + 2
+
+
+def test_the_evidence_counts_the_whole_ridge_of_numbers_that_trade_off():
+    slopes = np.random.default_rng(0).normal(size=(2000, 3)) @ [[1, 1, 0], [0, 0.1, 0], [0, 0, 1]]
+    errors = noise(2000, 1)
+    errors -= slopes @ np.linalg.lstsq(slopes, errors)[0]
+
+    class Regression:
+        rows = 2000
+
+        def innovations(self, position):
+            return errors - slopes @ position, 0.0
+
+        def likelihood(self, position):
+            return -self.rows * np.log(rms(self.innovations(position)[0]))
+
+    prior = Prior.of(**dict.fromkeys("abc", (0, 2, -9, 9)))
+    exact = -np.linalg.slogdet(np.eye(3) + 2**2 * slopes.T @ slopes / rms(errors) ** 2)[1] / 2
+    found = narrowing(Regression(), prior, np.zeros(3), np.arange(3))
+    assert found == pytest.approx(exact, abs=0.05)
 
 
 def test_no_dead_time_is_invented():

@@ -120,6 +120,17 @@ def widths(likelihood: Likelihood, prior: Prior, top: np.ndarray, places: np.nda
     return found
 
 
+def narrowing(fit: Whitened, prior: Prior, top: np.ndarray, places: np.ndarray) -> float:
+    """The logarithm of the share of the prior's volume, in some places, that is left."""
+    held = np.setdiff1d(prior.free, places)
+    prior = prior.fixing(held, top[held])
+    shares = widths(fit.likelihood, prior, top, prior.free) / prior.spread[prior.free]
+    # Numbers that trade off lie on a ridge, which is far longer than each one's width.
+    normal = _linearised(fit, prior, top, *fit.innovations(top))[1]
+    ridges = np.log(normal.diagonal()).sum() - np.linalg.slogdet(normal)[1]
+    return float(np.log(shares).sum() + ridges / 2)
+
+
 def _within(prior: Prior, position: np.ndarray) -> bool:
     return bool(((prior.low <= position) & (position <= prior.high)).all())
 

@@ -81,7 +81,7 @@ def fit_hyperparameters(
             marginal.rescale(position)
             if (position == top.position).all() and marginal.innovation > 0.8 * top.innovation:
                 break
-        position = _without_coincidence(marginal, position, records)
+        position = _with_tails(marginal, _without_coincidence(marginal, position, records))
         if structure.switched:
             marginal, position = _switched_on(marginal, position, records)
             top = _point(marginal, position)
@@ -122,6 +122,14 @@ def _without_coincidence(marginal: Marginal, position: np.ndarray, records: Reco
     best = max(position, other, key=marginal.evidence)
     marginal.rescale(best)
     return best
+
+
+def _with_tails(marginal: Marginal, top: np.ndarray) -> np.ndarray:
+    """A room's walls follow far behind its air. Once the disturbance is fitted, it hides them."""
+    for own in marginal.places[:, 2:]:
+        if tails := list(marginal.response.tails(top[own])):
+            top = _or_from(marginal, top, own, tails, held=marginal.places[:, 0])
+    return top
 
 
 def _switched_on(
@@ -256,6 +264,14 @@ def _held(marginal: Marginal, position: np.ndarray, places: Any, values: Any, fr
     return most_probable(marginal, prior, [position])
 
 
+def _or_from(marginal: Marginal, top: np.ndarray, places: Any, values: Any, held: Any) -> Any:
+    """This top, or a higher one that is reached with some places started at the best ``values``."""
+    starts = np.tile(top, (len(values), 1))
+    starts[:, places] = values
+    other = most_probable(marginal, marginal.prior.fixing(held, top[held]), starts)
+    return max(top, other, key=marginal.prior.posterior(marginal.likelihood))
+
+
 def _walked(marginal: Marginal, position: np.ndarray) -> np.ndarray:
     """Along the valley in which a longer dead time goes with a shorter lag, which scans miss."""
     posterior, start = marginal.prior.posterior(marginal.likelihood), position
@@ -274,15 +290,12 @@ def _walked(marginal: Marginal, position: np.ndarray) -> np.ndarray:
 
 
 def _between_samples(marginal: Marginal, top: np.ndarray) -> np.ndarray:
-    """With part of a sample in each delay for which that is better."""
-    posterior, prior = marginal.prior.posterior(marginal.likelihood), marginal.prior
-    for place in marginal.places[:, 0]:
-        delay, trials = delay_at(top[place]), [top.copy(), top.copy()]
-        trials[0][place], trials[1][place] = np.log(2 + delay + np.array([-0.1, 0.1]))
-        best = max([top, *(t.clip(prior.low, prior.high) for t in trials)], key=posterior)
-        prior, top = prior.fixing([place], top[place]) if best is top else prior, best
-    free = np.intersect1d(marginal.places[:, 0], prior.free)
-    return most_probable(marginal, prior, [top]) if len(free) else top
+    """With part of a sample in each delay, if that is better. A whole one is a hill of its own."""
+    delays = marginal.places[:, 0]
+    for place in np.intersect1d(delays, marginal.prior.free):
+        halves = np.log(2 + delay_at(top[place]) + np.array([-0.5, 0.5]))
+        top = _or_from(marginal, top, place, halves, held=delays[delays != place])
+    return top
 
 
 def _simplified(marginal: Marginal, top: np.ndarray) -> np.ndarray:

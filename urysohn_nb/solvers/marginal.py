@@ -6,6 +6,7 @@ the evidence are exact. `empirical_bayes` climbs that evidence.
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
@@ -16,7 +17,7 @@ import pandas as pd
 from scipy.linalg import block_diag, lapack
 
 from urysohn_nb.core.disturbance import Disturbance, OutputErrors, Transient, Whitener
-from urysohn_nb.core.hyperparameters import Prior, draws, widths
+from urysohn_nb.core.hyperparameters import Prior, draws, narrowing
 from urysohn_nb.core.operator import Grid
 from urysohn_nb.core.records import Records
 from urysohn_nb.core.signals import ages, standardised
@@ -65,6 +66,10 @@ class Response(ABC):
 
     @abstractmethod
     def settling(self, own: Any) -> Settling: ...
+
+    def tails(self, own: np.ndarray) -> Iterable[list[float]]:
+        """Hyperparameters that keep this response, and set a much slower path beside it."""
+        return ()
 
     def terms(self, shapes: int, delay: float, own: Any) -> tuple[np.ndarray, ...]:
         """For each column: its shape, its steady gain, and its share of that shape's prior."""
@@ -341,10 +346,8 @@ class Marginal:
 
     def evidence(self, top: np.ndarray) -> float:
         """Its logarithm, with the inputs' hyperparameters integrated out by Laplace's method."""
-        places = np.intersect1d(self.places, self.prior.free)
-        shares = widths(self.likelihood, self.prior, top, places) / self.prior.spread[places]
         own = self.prior.fixing([0, 1, 2, 3], top[:4])  # every family has the disturbance alike
-        return own.posterior(self.likelihood)(top) + np.log(shares).sum()
+        return own.posterior(self.likelihood)(top) + narrowing(self, self.prior, top, self.places)
 
     def draw(self, position: np.ndarray, random: np.random.Generator | None = None) -> Draw:
         """The posterior's mean at this position or, given a generator, a draw from it."""

@@ -1,5 +1,6 @@
 """A gain, one or two lags and a dead time for each input: the model that a step test is read as."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,6 +65,16 @@ class Lags(Response):
             return plain
         leads = [[time, 0.5, lead] for time in times[1:] for lead in (-0.6, 0.6)]
         return [[*own, 0.0] for own in plain] + leads
+
+    def tails(self, own: np.ndarray) -> Iterator[list[float]]:
+        quick = self.settling(own).slow
+        times = np.geomspace(4 * quick, self.slowest / 2, 4) if self.lead else ()
+        for slow in times:
+            mean = np.sqrt(quick * slow)
+            time, damping = quick + slow + mean, (quick + slow) / (2 * mean)
+            for share in 0.25, 0.5:  # of the gain, that takes the slow path
+                lead = (slow + share * (quick - slow)) / time
+                yield [np.log(time), np.log(damping), lead, *own[3:]]
 
     def _rates(self, own: Any) -> np.ndarray:
         """The poles in continuous time."""
@@ -133,7 +144,7 @@ class ProcessModel(Exact, StateSpace):
     delay : "auto" or a number, or one for each input
         ``x[i]`` first shows in ``y[i + delay]``, so a plain lag has 1. It need not be whole.
     lead : bool
-        With two lags: whether the response may overshoot, or first move the wrong way.
+        With two lags: whether it may overshoot, first move the wrong way, or have a slow tail.
     play : bool
         With straight curves: whether each input acts only once it has crossed a gap, as a worn
         valve does. ``play_`` is then half of that gap.
