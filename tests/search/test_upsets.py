@@ -40,6 +40,13 @@ def test_upsets_are_named_and_not_learned_as_plant(tmp_path):
     assert low < shown < high and 0.3 < shown / rmse < 2
 
 
+@pytest.mark.slow
+def test_they_are_found_though_a_rich_model_has_learned_them_by_heart():
+    x = steps(600, 37, 5)
+    result = quick(x, 2 * lag(x, 0.92, 4) + load(600, {130: 3, 390: -2}) + noise(600, 0.03, 8))
+    assert facts(result).gain == pytest.approx(2, rel=0.02)
+
+
 def test_a_slow_upset_is_not_taken_for_an_integrator():
     result = quick(X, PLANT + load(600, {210: 12}, 0.99) + noise(600, 0.03))
     assert facts(result).gain == pytest.approx(2, rel=0.02)

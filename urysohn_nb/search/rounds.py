@@ -137,9 +137,10 @@ class Search:
         return notes
 
     def find_upsets(self) -> Upsets | None:
-        """None unless lags with them have the most evidence, and explain what the winner leaves.
+        """None unless lags with them have the most evidence, and explain what lags alone leave.
 
-        A misfit's sharp corners, as when a tank overflows, give them the evidence alone.
+        A misfit's sharp corners, as when a tank overflows, give them the evidence alone. The
+        winner's errors are no measure, as a rich one may have learned the upsets by heart.
         """
         task, lags = self.task, self._best_with("lags")
         if not (lags and self.straight):
@@ -154,7 +155,7 @@ class Search:
         found = (Upsets.beside(trial.model, task.records) for trial in trials if not trial.note)
         better = [own for own in found if len(own.rows) and own.evidence > self.unbound + DECISIVE]
         best = max(better, key=lambda own: own.evidence, default=None)
-        return best if best and best.halve(self.winner.model) else None
+        return best if best and best.halve(lags.model) else None
 
     def _run(self, job: Callable[..., Trial], arguments: list[tuple]) -> Iterable[Trial]:
         parallel = Parallel(self.n_jobs, return_as="generator")

@@ -58,14 +58,17 @@ def suspect(fit: Fit, records: Records) -> Suspect | None:
     return best if best.gain > np.log(len(records)) + 1 else None
 
 
-def _with_upset(fit: Fit, records: Records, upset: Suspect) -> tuple[Fit, Records]:
-    """Its step comes a little early, so that its dead time finds the moment."""
+def _with_upset(fit: Fit, records: Records, upset: Suspect, switched: bool) -> tuple[Fit, Records]:
+    """Its step comes a little early, so that its dead time finds the moment.
+
+    It may have hidden that the input was ``switched`` on as the log began, so that is tried again.
+    """
     (start, stop), structure = upset.span, fit.top.structure
     early = min(_LEEWAY + int(np.exp(upset.lags[0]) / 4), upset.row - start - 1)
     step = np.zeros(len(records))
     step[upset.row - early : stop] = 1
     curves, delays = [*structure.curves, Curves(2, step)], np.r_[structure.delays, [[0, 2 * early]]]
-    structure = replace(structure, curves=curves, delays=delays)
+    structure = replace(structure, curves=curves, delays=delays, switched=switched)
     usual = structure.response.prior(len(records)).centre[2:]
     position = np.r_[fit.top.position, np.log(2 + early), 0, upset.lags, usual]
     guess = replace(fit, top=Point(structure, position, fit.top.innovation))
@@ -88,7 +91,7 @@ class Upsets:
         fit = plant._hyperparameters
         found = [cls(fit.evidence(records)[0] + DECISIVE, plant, fit, records)]
         while len(found) <= _MOST_UPSETS and (upset := suspect(fit, records)):
-            fit, records = _with_upset(fit, records, upset)
+            fit, records = _with_upset(fit, records, upset, plant._structure.switched)
             checkpoint()
             # Its dead time has paid for finding the moment among some rows, but not among all.
             price = len(found) * np.log(len(records)) / 2
