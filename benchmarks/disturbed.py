@@ -16,6 +16,7 @@ COLUMNS = (
     "error over the plant's spread",
     "wrong sign",
     "false integrator",
+    "90% interval holds the gain",
     "90% band holds",
     "over twice the stated error",
     "over 1.15 times a simple model's error",
@@ -40,6 +41,10 @@ def measure(case: Case) -> dict[str, Any]:
     step = np.tile(case.x.mean(axis=0), (len(x), 1))
     step[1:, 0] += case.x[:, 0].std() / 2
     rise, true_rise = (run[-1] - run[0] for run in (model.predict(step), case.plant(step)))
+    found, middle = un.control.describe(model).table.iloc[0], model.input_range_.mean(axis=1)
+    nudged = np.tile(middle, (20 * len(x), 1))
+    nudged[1:, 0] += 0.01
+    gain = np.diff(case.plant(nudged)[[0, -1]]).item() / 0.01
     band, rest = model.predict_interval(x, y[:SETTLING]), slice(SETTLING, None)
     shown = np.sqrt(np.mean((y - band.prediction)[rest] ** 2))
     simple = un.StateSpace(1, 0), un.StateSpace(2, 0), un.Urysohn(2, 2, feedback=1)
@@ -50,6 +55,7 @@ def measure(case: Case) -> dict[str, Any]:
         "error": _error(model, x, truth),
         "wrong_sign": rise * true_rise <= 0,
         "integrator": bool(model.get_params().get("integrators")),
+        "gain_held": found.gain_low <= gain <= found.gain_high,
         "held": np.mean(((band.lower <= y) & (y <= band.upper))[rest]),
         "over_stated": shown / result.expected.rmse.item(),
         "over_simple": _error(model, x, truth) / least,
@@ -63,6 +69,7 @@ def summary(name: str, part: pd.DataFrame) -> tuple:
         f"{np.exp(np.log(part.error).mean()):.3f}",
         f"{part.wrong_sign.sum()} of {len(part)}",
         part.integrator.sum(),
+        part.gain_held.sum(),
         f"{part.held.mean():.0%}",
         (part.over_stated > 2).sum(),
         (part.over_simple > 1.15).sum(),
@@ -76,3 +83,5 @@ def rows() -> Iterator[tuple]:
     yield summary("all", table)
     upset = pd.DataFrame([measure(draw(seed, upsets=True)) for seed in SEEDS[-96:]])
     yield summary("96 of them again, with upsets", upset)
+    paths = pd.DataFrame([measure(draw(seed, kind="two paths")) for seed in SEEDS[:40]])
+    yield summary("40 with a quick and a slow path", paths)

@@ -51,6 +51,8 @@ def _response(kind: str, random: Generator, slowest: float, dead_time: int) -> R
             case "ringing":
                 late = lag(u, 1e-3, dead_time=dead_time) - u[0]
                 return u[0] + lfilter([abs(1 - pole) ** 2], np.poly([pole, pole.conj()]).real, late)
+            case "two paths":
+                return 0.6 * lag(u, second, dead_time=dead_time) + 0.4 * lag(u, 5 * bend * slowest)
             case "sensor":
                 return np.tanh(1.5 * bend * plain)
             case "step" | "load" | "white" if share > 0:
@@ -81,12 +83,12 @@ def _load_changes(random: Generator, samples: int, slowest: float) -> np.ndarray
     return total
 
 
-def draw(seed: int, upsets: bool = False) -> Case:
-    """The kinds take turns. Lengths, sizes, time constants and units all come from the seed.
+def draw(seed: int, upsets: bool = False, kind: str = "") -> Case:
+    """The kinds take turns, unless one is named. Lengths, sizes, times and units follow the seed.
 
     With ``upsets``, a few changes of load take the place of most of the disturbance.
     """
-    kind, random = KINDS[seed % len(KINDS)], np.random.default_rng([seed, 7])
+    kind, random = kind or KINDS[seed % len(KINDS)], np.random.default_rng([seed, 7])
     samples = int(np.exp(random.uniform(np.log(350), np.log(2000))))
     slowest = max(samples / np.exp(random.uniform(np.log(15), np.log(120))), 4.0)
     dead_time = int(slowest * random.uniform(0, 0.7)) * (random.random() < 0.75)
@@ -111,7 +113,7 @@ def draw(seed: int, upsets: bool = False) -> Case:
                 wandering = size * wander(random, samples, slow / 4, slowest)
             case "jumps":
                 wandering = size * 1.7 * steps(random, samples, samples / 3)
-            case "step":
+            case "step" | "two paths":
                 wandering /= 4
             case "white":
                 wandering *= 0

@@ -46,6 +46,30 @@ def test_a_slow_state_that_follows_a_drift_through_the_held_out_rows_does_not_wi
     assert case.kind == "drift" and disturbed.measure(case)["error"] < 0.02
 
 
+@pytest.mark.slow
+def test_nor_does_one_that_follows_a_wandering():
+    random = np.random.default_rng([45, 77])  # it does so in about one record of a hundred
+    samples, slow = random.integers(150, 700), 2 * 10 ** random.uniform()
+    dead_time, quick_lag = slow * random.uniform([0, 0.05], [0.8, 0.5])
+    x = disturbed_plants.steps(random, samples, slow * random.uniform(0.5, 3))
+    fine = disturbed_plants.lag(
+        x.repeat(10), 10 * slow, 10 * quick_lag, dead_time=int(10 * dead_time)
+    )
+    size = 0.001 * 30 ** random.uniform()
+    load = random.uniform(0.05, 0.5) * disturbed_plants.wander(random, samples, samples / 4, slow)
+    result = un.identify(x, fine[::10] + load + size * random.normal(size=samples))
+    assert facts(result).time_constant == pytest.approx(slow, rel=0.3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_a_slow_path_beside_a_quick_one_does_not_make_it_sure_of_an_integrator(seed):
+    x = steps(700, 40, seed)
+    y = (lag(x, np.exp(-1 / 4), 2) + lag(x, np.exp(-1 / 80), 2)) / 2
+    y += np.cumsum(noise(700, 0.008, seed + 10)) + noise(700, 0.02, seed + 20)
+    assert facts(quick(x, y)).gain_low == pytest.approx(1, abs=0.3)
+
+
 @pytest.mark.parametrize("stated", [False, True])
 def test_the_plant_is_fitted_and_not_the_controller(stated):
     log = un.plants.closed_loop_log(samples=2000 + stated)

@@ -175,7 +175,7 @@ class Description:
         slowest = settling.time_constant.max() / (self.linear.sample_time or 1.0)
         if longest < _SETTLED * slowest:
             sentences.append(
-                f"The record is only {longest / slowest:.2g} time constants long, so the gain is "
+                f"The record is only {longest / slowest:#.2g} time constants long, so the gain is "
                 "an extrapolation: let the plant settle."
             )
         if np.isinf(self.table.gain).any():

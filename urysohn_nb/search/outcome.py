@@ -169,11 +169,11 @@ def _finished(search: Search, whole: Task, upsets: Upsets | None, loss: str, ref
         checkpoint()
         model = model if last.note else last.model
     # Each family that ties with the winner has a share of the plausible models, at most as large.
-    rivals = [t for t in search.sound if t.evidence > winner.evidence - DECISIVE]
+    # An integrator must be decisive to win, so it starts as far behind here, even if it has won.
+    floor = winner.evidence - DECISIVE * winner.integrates
+    rivals = [t for t in search.sound if t.evidence > floor - DECISIVE]
     rivals = [t for t in rivals if not (t is winner or longer or winner.loses_to(t))]
-    # An integrator must be decisive to win, so it starts as far behind here.
-    weighed = (t.evidence - DECISIVE * (t.integrates > winner.integrates) for t in rivals)
-    odds = np.exp([0.0, *(min(evidence - winner.evidence, 0) for evidence in weighed)])
+    odds = np.exp([0.0, *(min(t.evidence - DECISIVE * t.integrates - floor, 0) for t in rivals)])
     # The search took any upsets as exactly known, so the fit that found them has half.
     free = not whole.known.bounds_rises  # that fit obeys no known curve
     drawn = upsets.plausible_models(PLAUSIBLE_MODELS // 2) if upsets and free else []

@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from urysohn_nb.core import checks
-from urysohn_nb.core.disturbance import Disturbance, OutputErrors
+from urysohn_nb.core.disturbance import MOST_MISFIT, Disturbance, OutputErrors
 from urysohn_nb.core.hyperparameters import DECISIVE
 from urysohn_nb.core.names import Names
 from urysohn_nb.core.progress import checkpoint, progress
@@ -122,8 +122,9 @@ class Trial:
     @property
     def family(self) -> tuple:
         """Candidates of one family differ only in sizes, and only its best is listed."""
-        others = map(self.setting, ("integrators", "coupling", "shared", "play", "curve_last"))
-        return type(self.model), self.kind, len(self.setting("stages") or ()), *others
+        shape = "integrators", "coupling", "lags", "lead", "shared", "play", "curve_last"
+        stages = len(self.setting("stages") or ())
+        return type(self.model), self.kind, stages, *map(self.setting, shape)
 
     @property
     def integrates(self) -> bool:
@@ -239,10 +240,17 @@ def by_evidence(trials: Iterable[Trial]) -> Trial | None:
 
 
 def clearly_better(trial: Trial, than: Trial) -> bool:
-    """Whether its held-out errors are far lower, by two standard errors, stretch by stretch."""
+    """Whether its held-out errors are far lower, by two standard errors, stretch by stretch.
+
+    Large ones are mostly disturbance, which goes on through those rows, and which slow states can
+    follow there. They count only for a model that has no evidence to go by.
+    """
     if trial.held_out is None or than.held_out is None:
         return False
     own, other = trial.held_out.about_drift, than.held_out.about_drift
+    shares = np.nanmean(own, axis=0) / np.nanvar(trial.model._kept.outputs, axis=0)
+    if shares.min() > MOST_MISFIT**2 and np.isfinite(trial.evidence):
+        return False
     floor = np.nanmedian(other, axis=0) / 10 + 1e-300  # a quiet stretch says little
     gains = np.log((other + floor) / (own + floor)) / 2
     gains = gains[np.isfinite(gains).all(axis=1)].mean(axis=1) - np.log(_FAR_BETTER)
