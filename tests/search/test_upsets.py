@@ -8,6 +8,7 @@ import pytest
 import urysohn_nb as un
 from tests.plain import rms
 from tests.search.plants import facts, lag, noise, quick, regulated, steps
+from urysohn_nb.core.disturbance import Disturbance
 
 X = steps(600, 37)
 PLANT = 2 * lag(X, 0.92, 4)
@@ -45,6 +46,15 @@ def test_they_are_found_though_a_rich_model_has_learned_them_by_heart():
     x = steps(600, 37, 5)
     result = quick(x, 2 * lag(x, 0.92, 4) + load(600, {130: 3, 390: -2}) + noise(600, 0.03, 8))
     assert facts(result).gain == pytest.approx(2, rel=0.02)
+
+
+def test_a_changed_load_is_taken_to_last_but_a_burst_that_dies_away_is_not():
+    rows, lengths = np.arange(600), np.array([600])
+    burst = np.sin(rows / 4) * np.exp(-rows / 30)
+    errors = np.roll(burst, 300) + noise(600, 0.01)
+    assert Disturbance.lasting(errors, lengths).variance < 4 * errors.var()
+    errors = load(600, {130: 3, 390: -2}) + noise(600, 0.03)
+    assert Disturbance.lasting(errors, lengths).times.max() > 600
 
 
 def test_a_slow_upset_is_not_taken_for_an_integrator():

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from urysohn_nb.compiled.disturbance import kalman_gains, whiten
-from urysohn_nb.core.hyperparameters import Prior, draws, most_probable
+from urysohn_nb.core.hyperparameters import DECISIVE, Prior, draws, most_probable
 from urysohn_nb.core.signals import ages
 
 # Of an output's spread. A disturbance this small cannot bend the plant, and is mostly misfit, whose
@@ -62,10 +62,13 @@ class Disturbance:
 
     @classmethod
     def lasting(cls, errors: np.ndarray, lengths: np.ndarray) -> "Disturbance":
-        """The same, if the slow wandering is not to fade, as a changed load does not."""
+        """The same, with a slow wandering that does not fade, unless the errors show it to."""
         own, samples = OutputErrors.of(errors, lengths, smooth=True), int(lengths.max())
+        fading = own.disturbance()
         own.prior = own.prior.fixing([2], np.log(2 * samples))
         found = own.disturbance()
+        lead = own.likelihood(fading.position(True)) - own.likelihood(found.position(True))
+        found = fading if lead > 2 * DECISIVE else found
         return found.widened(found.unexplained(errors[~np.isnan(errors)], samples), samples)
 
     @cached_property
