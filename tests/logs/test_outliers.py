@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
+from benchmarks.disturbed_plants import lag as slow
+from benchmarks.disturbed_plants import steps, wander
 from benchmarks.made_up_logs import sound_log
 from urysohn_nb.analysis import clean, diagnose
 from urysohn_nb.logs.finding import mendable
@@ -87,6 +89,58 @@ def test_a_spike_is_found_anywhere_in_a_step_test(row):
     x = np.repeat([0.0, 1.0], [100, 500])
     y = lag(x) + 0.02 * NOISE + 3 * (np.arange(600) == row)
     assert np.flatnonzero(np.isnan(mended(x, y)[0].y)).tolist() == [row]
+
+
+def plant_log(seed, samples=400):
+    """A slow plant that wanders, far from zero in both signals."""
+    random = np.random.default_rng(seed)
+    x = 2 + steps(random, samples, 30)
+    return x, 18 + slow(x, 15) + 0.1 * wander(random, samples, 100) + random.normal(
+        0, 0.02, samples
+    )
+
+
+@pytest.mark.parametrize("in_x_too", [False, True])
+@pytest.mark.parametrize(
+    "rows", [[0], [*range(8)], [399], [0, 1, 398, 399], [*range(190, 205)], [60, 170, 310]], ids=str
+)
+def test_a_loggers_zeros_are_left_out(rows, in_x_too):
+    for seed in range(5):
+        x, y = plant_log(seed)
+        y[rows] = 0
+        x[rows] *= not in_x_too
+        assert np.flatnonzero(np.isnan(mended(x, y)[0].y)).tolist() == rows
+
+
+def test_each_record_has_its_own_first_readings():
+    x, y = plant_log(0)
+    y[[0, 200]] = 0, 85
+    (finding,) = diagnose(x, y, lengths=[200, 200])
+    assert finding.kind == "spikes" and "rows 0, 200" in finding.message
+
+
+def test_a_filter_that_starts_from_zero_is_left_out_and_a_plant_that_does_is_not():
+    for seed in range(5):
+        x, y = plant_log(seed)
+        assert np.nanmin(mended(x, y * -np.expm1(-np.arange(400) / 2))[0].y) > y.min() - 1.5
+        found = diagnose(x, y * slow(np.r_[0, np.ones(399)], 15))
+        assert {finding.kind for finding in found} <= {"drift"}
+
+
+@pytest.mark.parametrize("size", [1, 20])
+@pytest.mark.parametrize("row", [30, 50, 200, 370])
+def test_a_jump_is_found_however_large_and_early(row, size):
+    for seed in range(5):
+        x, y = plant_log(seed)
+        found = {f.kind: f.settings for f in diagnose(x, y + size * (np.arange(400) >= row))}
+        assert found["level_jump"] == {"rows": [row]}
+
+
+@pytest.mark.parametrize("wait", [3, 60, 340])
+def test_the_late_answer_to_one_step_is_no_fault(wait):
+    x = np.repeat([0.0, 1.0], [50, 350])
+    y = np.repeat([0.0, 1.0], [50 + wait, 350 - wait]) + 0.002 * NOISE[:400]
+    assert not {finding.kind for finding in diagnose(x, y)} & {"spikes", "level_jump", "error_code"}
 
 
 def test_a_fall_across_a_gap_is_no_wrap():

@@ -166,8 +166,8 @@ def _frozen(case: _Case, name: str, log: Examined) -> Examined:
 def _spikes(case: _Case, name: str, log: Examined) -> Examined:
     if (spikes := outliers.spike_rows(log)).any():
         message = (
-            f"{name!r} has {spikes.sum():,} spike(s) ({case.places(spikes)}): it jumps away and "
-            f"back{' with no cause in the input' if case.inputs else ''}."
+            f"{name!r} has {spikes.sum():,} spike(s) ({case.places(spikes)}): it leaps away from "
+            f"its other readings{' with no cause in the input' if case.inputs else ''}."
         )
         case.add("spikes", name, message, 'Make them gaps: {call}; or fit with loss="robust".')
     return log.without(spikes)

@@ -12,6 +12,7 @@ from urysohn_nb.logs.quick_fit import Examined, lasting, past, resolution, weigh
 
 _MOST_CODES = 3  # at each end of a signal's range
 _MANY_VALUES = 12
+_WAKE = 64  # rows after a move of the input, in which the output should answer
 # The digits of -99.9, 8888, -999.25 (well logs), and the ends of integers of 8, 16 and 32 bits.
 _CODE_DIGITS = re.compile(r"9{2,}|99925|8{4,}|7{4,}|12[78]|255|3276[678]|6553[456]|2147484|4294967")
 _WINDOW = 7  # a median over so many readings passes steps, and ignores bursts of up to 3
@@ -20,6 +21,7 @@ _HARMLESS = 0.05  # of the output's spread
 _ORDER, _FITTED_ROWS = 4, 5000  # of a one-step prediction
 _LASTING = 12  # readings after a jump of level
 _MOST_JUMPS = 10
+_LEAP = 3  # times the largest of the other steps
 _PERIODS = np.sort([np.pi, 2 * np.pi, 24, 180, 360, *2.0 ** np.arange(8, 33, 2)])
 
 
@@ -71,7 +73,7 @@ def input_codes(x: np.ndarray, outputs: np.ndarray) -> list[float]:
     """An input may well jump to a far value, above all to 0, but then some output answers."""
     sure, doubtful = _far_values(x)
     for value in doubtful:
-        others, wake = x[x != value], np.convolve(x == value, np.ones(64))[: len(x)] > 0
+        others, wake = x[x != value], np.convolve(x == value, np.ones(_WAKE))[: len(x)] > 0
         middle = np.nanmedian(others)
         if value == 0 or wake.all() or abs(value - middle) < 10 * np.nanstd(others):
             continue
@@ -82,6 +84,29 @@ def input_codes(x: np.ndarray, outputs: np.ndarray) -> list[float]:
     return sorted(sure)
 
 
+def _steps(log: Records) -> np.ndarray:
+    """By how much each reading differs from the one before; 0 after a gap."""
+    known, steps = ~np.isnan(log.y), np.zeros(len(log))
+    steps[known] = np.diff(log.y[known], prepend=0) * _follows(log)
+    return steps
+
+
+@np.errstate(all="ignore")
+def _leaps(log: Records, suspects: np.ndarray) -> np.ndarray:
+    """Marks the suspect rows that y reaches by a far larger step than any other row."""
+    steps, changes = abs(_steps(log)), np.diff(log.x, axis=0, prepend=np.nan)
+    moves = np.fmax(np.c_[changes, -changes], 0)  # a plant may answer rises and falls unlike
+    moves[ages(log.lengths) == 0] = 0
+    if moves.size and not moves.any():  # a constant input may have stepped in row 0
+        return np.zeros(len(log), bool)
+    sizes = steps / (_LEAP * steps[~suspects].max(initial=0) or np.inf)
+    # An input's move that is as far out of the ordinary, shortly before, may be the cause.
+    reach = min(len(log) // 10, _WAKE) + 1
+    before = np.convolve(sizes > 1, np.ones(reach))[reach - 1 :] > 0
+    own, usual = (moves[rows].max(axis=0, initial=0) for rows in (before, ~before))
+    return sizes > np.nanmax([1, *own / usual])
+
+
 def output_codes(log: Examined) -> list[float]:
     """A far value is a reading if the input says when it comes, as when a pump is off."""
     sure, doubtful = _far_values(log.y)
@@ -89,6 +114,7 @@ def output_codes(log: Examined) -> list[float]:
         rows = log.y == value
         fitted = log.without(np.isin(log.y, sure)).fit[rows].mean()
         foretold = abs(fitted - value) < abs(fitted - np.nanmedian(log.y[~rows]))
+        foretold &= not _leaps(log, rows | np.roll(rows, 1)).any()  # a fit can learn a few by heart
         if not (foretold or log.at_first_rest[rows].all() or _may_be_response(log.without(rows))):
             sure.append(value)
     return sorted(sure)
@@ -153,8 +179,31 @@ def _excursions(log: Examined) -> np.ndarray:
     return spikes
 
 
+def _loose_ends(log: Records) -> np.ndarray:
+    """Marks a record's few first or last readings, where no fit can judge, if they lie past a leap.
+
+    A logger often writes zeros before it has a reading, and after; or its filter starts from 0.
+    """
+    age, length = ages(log.lengths), log.lengths.repeat(log.lengths)
+    ends = (np.minimum(age, length - age) <= length // 20 + 2) & (length >= _FEWEST_READINGS)
+    loose, rows = np.zeros(len(log), bool), np.flatnonzero(_leaps(log, ends))
+    if not len(rows):
+        return loose
+    # A plant may start anywhere, but then it closes in at its own pace.
+    inner, steps = log.y[~ends & ~np.isnan(log.y)], _steps(log)[rows]
+    pace = min(_LEAP * abs(np.diff(inner)).max() / np.ptp(inner), 2 / 3)
+    too_quick = abs(steps) > pace * abs(np.median(inner) - log.y[rows] + steps)
+    for row, start, is_quick in zip(rows, rows - age[rows], too_quick, strict=True):
+        if age[row] > length[row] / 2:
+            loose[row : start + length[row]] = True
+        elif is_quick:
+            loose[start:row] = True
+    return loose & ~np.isnan(log.y)
+
+
 def spike_rows(log: Examined) -> np.ndarray:
     spikes = _excursions(log)
+    spikes |= _loose_ends(log.without(spikes))
     return spikes & (spikes.any() and not _may_be_response(log.without(spikes)))
 
 
@@ -175,8 +224,8 @@ def _shifts(log: Examined) -> np.ndarray:
 
     known, fit = np.flatnonzero(~np.isnan(log.y)), standardised(log.fit)
     signals = [standardised(s)[known] for s in (log.y, fit, fit**2, fit**2 * fit, *log.inputs)]
-    whole, shifts = lasting(_follows(log), _ORDER - 1), np.zeros(len(log))
-    rows = np.flatnonzero(whole & ~log.unsure[known])
+    whole = lasting(_follows(log), _ORDER - 1) & ~log.unsure[known]
+    rows, shifts = np.flatnonzero(whole), np.zeros(len(log))
     if len(rows) < _FEWEST_READINGS:
         return shifts
     some = rows[:: len(rows) // _FITTED_ROWS + 1]
@@ -184,14 +233,19 @@ def _shifts(log: Examined) -> np.ndarray:
     table -= table.mean(axis=0)
     filters = np.r_[1, -weights(table[:, 1:], table[:, 0])].reshape(len(signals), -1)
     errors: Any = sum(lfilter(taps, 1, s) for taps, s in zip(filters, signals, strict=True))
-    # Where the fit lacks some of its past, only a step of y like no other can be judged.
-    steps = np.abs(np.diff(signals[0], prepend=0))
-    whole &= ~log.unsure[known] | (steps > 2 * steps[rows].max())
     errors = (errors - errors[rows].mean()) * whole * np.nanstd(log.y)
     trace = lfilter(filters[0], 1, np.ones(_LASTING))  # that a shift of 1 leaves in the errors
     matched = np.correlate(errors, trace, "valid") / (trace @ trace)
     shifts[known[: len(matched)]] = matched * whole[: len(matched)]
     return shifts
+
+
+def _lone_leaps(log: Records) -> np.ndarray:
+    """The rows of a few steps that are far larger than all others."""
+    steps = abs(_steps(log))
+    largest = -np.sort(-steps)[: _MOST_JUMPS + 1]
+    least = largest[:-1][largest[:-1] > _LEAP * largest[1:]].min(initial=np.inf)
+    return np.flatnonzero(_leaps(log, steps >= least))
 
 
 def level_jumps(log: Examined, passes: int = 3) -> np.ndarray:
@@ -202,13 +256,20 @@ def level_jumps(log: Examined, passes: int = 3) -> np.ndarray:
         return log.less(np.cumsum(np.bincount(rows, sizes, len(log))))
 
     jumps = np.zeros(len(log))
-    if not log.x.size or not (shifts := _shifts(log)).any():
+    if not log.x.size or not passes:
+        return jumps
+    moves = np.cumsum((np.abs(np.diff(log.x, axis=0, prepend=log.x[:1])) > 0).any(axis=1))
+    # These go first, as they would spoil every fit; unless each move may have had one for answer.
+    if 0 < len(rows := _lone_leaps(log)) < moves[-1] / 2:
+        steady = without(rows, sizes := _steps(log)[rows])
+        if not _may_be_response(steady):
+            return np.bincount(rows, sizes, len(log)) + level_jumps(steady, passes - 1)
+    if not (shifts := _shifts(log)).any():
         return jumps
     least = max(0.6 * _fence(np.abs(shifts[shifts != 0])), 0.4 * np.abs(shifts).max())
     rows, digit = find_peaks(np.abs(shifts), least, distance=_LASTING)[0], resolution(log.y)
     # y's first move, after the input's first, is its answer, however long the dead time.
-    steps = np.cumsum((np.abs(np.diff(log.x, axis=0)) > 0).any(axis=1))[rows - 1]
-    rows = rows[~(log.at_first_rest[rows - 1] & (steps > 0) & (steps < 3))]
+    rows = rows[~(log.at_first_rest[rows - 1] & (moves[rows] > 0) & (moves[rows] < 3))]
     if not 0 < len(rows) <= _MOST_JUMPS:
         return jumps
     sizes = shifts[rows] + _shifts(without(rows, shifts[rows]))[rows]  # they spoilt the first fit
@@ -222,7 +283,7 @@ def level_jumps(log: Examined, passes: int = 3) -> np.ndarray:
         moves = np.diff([np.nanmedian(part) for part in np.split(log.y - steady.fit, rows)])
         lasts = (moves / sizes > 0.5) & (np.abs(sizes) > _fence(others))
         jumps[rows[lasts]] = moves[lasts]
-        if lasts.any() and passes > 1:  # they may have hidden smaller ones
+        if lasts.any():  # they may have hidden smaller ones
             jumps += level_jumps(log.less(np.cumsum(jumps)), passes - 1)
     return jumps
 
