@@ -1,9 +1,12 @@
+from itertools import accumulate
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import signal
 
 import urysohn_nb as un
+from benchmarks.disturbed_plants import lag, steps
 from urysohn_nb.analysis import clean, compare, decimate, detrend, diagnose, unclip
 
 X = np.random.default_rng(0).normal(size=1000)
@@ -58,3 +61,25 @@ def test_a_model_of_a_cleaned_log_knows_its_units_and_its_step():
     models = [un.Urysohn(1, 2).fit(*pair) for pair in pairs]
     assert [model.sample_time_ for model in models] == [2, 2, 2, 8]
     assert all(model.units_ == {"u (V)": "V", "y (K)": "K"} for model in models)
+
+
+def past_a_dead_band(y):
+    """As a historian keeps it: each reading is held until the signal has moved far enough."""
+    return np.array([*accumulate(y, lambda kept, new: new if abs(new - kept) > 0.08 else kept)])
+
+
+@pytest.mark.parametrize(
+    ("logged", "repeats"),
+    [
+        (lambda x, y: (x, signal.medfilt(y, 5)), False),
+        (lambda x, y: (x, past_a_dead_band(y)), False),
+        (lambda x, y: np.repeat([x, y], 1 + (X[:500] > 1.5), axis=1), True),
+    ],
+    ids=["median filter", "dead band", "written twice"],
+)
+def test_readings_that_repeat_where_the_plant_is_calm_are_no_repeated_rows(logged, repeats):
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        x = steps(random, 500, 30)
+        found = diagnose(*logged(x, lag(x, 15) + random.normal(0, 0.02, 500)))
+        assert ("repeated_rows" in {finding.kind for finding in found}) == repeats

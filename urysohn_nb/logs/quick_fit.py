@@ -21,8 +21,10 @@ _QUICK_SAMPLES = 20_000
 
 def resolution(values: np.ndarray) -> float:
     """The least change between readings: a coarse sensor's last digit. A limit may be off it."""
-    inside = values[(values > np.fmin.reduce(values)) & (values < np.fmax.reduce(values))]
-    steps = np.abs(np.diff(inside if np.diff(inside).any() else values[~np.isnan(values)]))
+    values = values[~np.isnan(values)]
+    inside = (values > values.min(initial=np.inf)) & (values < values.max(initial=-np.inf))
+    steps, within = abs(np.diff(values)), inside[1:] & inside[:-1]
+    steps = steps[within] if steps[within].any() else steps
     steps = steps[steps > 1e-12 * steps.max(initial=0)]
     return float(steps.min()) if len(steps) else 0.0
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtr
 
 from urysohn_nb.core.records import Records
 from urysohn_nb.core.signals import ages, bridged, distinct, standardised
@@ -240,6 +241,11 @@ def _doubled_rows(log: Examined) -> np.ndarray:
     # As many rows as would be equal by chance are one step up, and as many one step down.
     by_chance = np.count_nonzero(amid & x_rests & (moves[:-1] > 0) & (moves[:-1] < 1.5 * step)) / 2
     if count < 5 + 2 * by_chance + 5 * np.sqrt(by_chance) or count < 0.8 * len(seconds):
+        return none
+    # A logger repeats a row at any time, but a median filter only where the signal hardly moves.
+    motion = abs(np.convolve(log.y[starts], [1, 0, 0, 0, -1], "same"))
+    quickest = sizes[motion > np.nanquantile(motion, 0.8)] > 1
+    if bdtr(quickest.sum(), len(quickest), np.mean(sizes > 1)) < 0.01:
         return none
     # A plant without noise comes to rest a fixed time after its input does.
     holds = _runs(~x_rests)[1]
