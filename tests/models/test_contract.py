@@ -230,6 +230,17 @@ def test_feedback_that_leaves_its_trained_range_gives_a_warning():
         model.predict(np.full(200, 0.9))
 
 
+def test_a_wandering_that_the_model_expects_is_within_the_trained_range():
+    random = np.random.default_rng(0)
+    x = random.uniform(-1, 1, 30).repeat(20)
+    y = lfilter([0, 0.2], [1, -0.8], x) + random.normal(0, 0.1, 600).cumsum()
+    model = un.ProcessModel().fit(x, y)
+    model.predict_ahead(x, y + np.ptp(y) / 2)
+    stepped(model.start(), x, range(600), y + np.ptp(y) / 2)
+    with pytest.warns(UserWarning, match="of y lie outside the trained range"):
+        model.predict_ahead(x, y + 10 * np.ptp(y))
+
+
 def test_rounding_and_noise_are_within_the_trained_range():
     x = np.random.default_rng(0).uniform(8.00002, 12, 500)
     model = un.Urysohn(2, 4).fit(x, x**2)

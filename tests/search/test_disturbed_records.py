@@ -70,6 +70,16 @@ def test_a_slow_path_beside_a_quick_one_does_not_make_it_sure_of_an_integrator(s
     assert facts(quick(x, y)).gain_low == pytest.approx(1, abs=0.3)
 
 
+@pytest.mark.slow
+def test_a_slow_path_is_mostly_taken_although_one_lag_is_simpler():
+    cases = (disturbed_plants.draw(seed, kind="two paths") for seed in range(12))
+    errors = []
+    for case in cases:
+        x, truth, _ = case.again()
+        errors.append(np.std(quick(case.x, case.y).model.predict(x) - truth) / truth.std())
+    assert np.median(errors) < 0.1
+
+
 @pytest.mark.parametrize("stated", [False, True])
 def test_the_plant_is_fitted_and_not_the_controller(stated):
     log = un.plants.closed_loop_log(samples=2000 + stated)

@@ -43,6 +43,11 @@ class Prior(NamedTuple):
         low[places] = high[places] = values
         return self._replace(low=low, high=high)
 
+    def holding(self, position: np.ndarray, but: np.ndarray | list[int]) -> "Prior":
+        """With all but some places fixed where they are."""
+        held = np.setdiff1d(self.free, but)
+        return self.fixing(held, position[held])
+
     def posterior(self, likelihood: Likelihood) -> Likelihood:
         """The logarithm of the likelihood times this prior, which is taken as 1 at its centre."""
         weights = (self.low < self.high) / (2 * self.spread**2)
@@ -122,8 +127,7 @@ def widths(likelihood: Likelihood, prior: Prior, top: np.ndarray, places: np.nda
 
 def narrowing(fit: Whitened, prior: Prior, top: np.ndarray, places: np.ndarray) -> float:
     """The logarithm of the share of the prior's volume, in some places, that is left."""
-    held = np.setdiff1d(prior.free, places)
-    prior = prior.fixing(held, top[held])
+    prior = prior.holding(top, but=places)
     shares = widths(fit.likelihood, prior, top, prior.free) / prior.spread[prior.free]
     # Numbers that trade off lie on a ridge, which is far longer than each one's width.
     normal = _linearised(fit, prior, top, *fit.innovations(top))[1]

@@ -271,9 +271,6 @@ class Model(RegressorMixin, BaseEstimator):
         part = records.excerpt(max(_KEPT_VALUES // columns, _LEAST_KEPT_SAMPLES))
         self._kept = replace(part, x=part.x.astype(float), y=part.y.astype(float))
 
-    def _has_seen(self, outputs: np.ndarray) -> None:
-        """Count these as within its trained range, unless a table's grid is what sets that."""
-
     def _streamed(self, x: Any, y: Any, start: Callable[[Records, Names], None]) -> Records:
         """The samples for `partial_fit`. An unfitted model is first made by ``start``."""
         x, y = checks.as_samples(x, y)

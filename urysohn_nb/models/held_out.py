@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -34,36 +34,17 @@ def folds(records: Records) -> list[list[np.ndarray]]:
     return [[part for rows in pairs[-1] for part in np.array_split(rows, _STRETCHES // 2)]]
 
 
-class Stretch(NamedTuple):
-    errors: np.ma.MaskedArray  # (rows, outputs)
-    waited: np.ndarray  # samples since the last reading that the model was given
-
-
-def tried(
+def mean_squares(
     predict: Callable[[Records], Any], records: Records, fold: list[np.ndarray]
-) -> list[Stretch]:
-    """``predict`` is given the records without the readings of the fold's stretches."""
+) -> np.ndarray:
+    """Of the errors, (stretches, outputs). ``predict`` does not get the stretches' readings."""
     y = records.y.astype(float)
     y[np.concatenate(fold)] = np.nan
-    seen, rows = replace(records, y=y), np.arange(len(y))
     with checks.collected(), one_blas_thread(), progress("", bar=False):
-        run = predict(seen)
+        run = predict(replace(records, y=y))
         checkpoint()  # a refit that was stopped half-way is no measure
-    errors = np.ma.masked_invalid((records.y - run).reshape(len(y), -1))
-    waited = rows - np.maximum.accumulate(rows * seen.readings.any(axis=1))
-    return [Stretch(errors[part], waited[part, None]) for part in fold]
-
-
-def mean_squares(stretches: list[Stretch], drift: Any = 0.0) -> np.ndarray:
-    """(stretches, outputs), about each output's ``drift`` for each sample."""
-    squares = ((each.errors - drift * each.waited) ** 2 for each in stretches)
-    return np.array([each.mean(axis=0).filled(np.nan) for each in squares])
-
-
-def drift(stretches: list[Stretch]) -> np.ndarray:
-    """By how much each output's error grows at each sample, in the median stretch."""
-    slopes = [(errors * waited).mean(axis=0) / np.mean(waited**2) for errors, waited in stretches]
-    return np.ma.median(np.ma.array(slopes), axis=0).filled(0)
+    squares = np.ma.masked_invalid((records.y - run).reshape(len(y), -1)) ** 2
+    return np.array([squares[rows].mean(axis=0).filled(np.nan) for rows in fold])
 
 
 def usual_square(model: Any, records: Records, names: Names) -> np.ndarray:
@@ -79,6 +60,6 @@ def usual_square(model: Any, records: Records, names: Names) -> np.ndarray:
     with progress("Refitting for the band") as report:
         for done, fold in enumerate(parts, 1):
             with suppress(ValueError):  # too few rows, or it diverges
-                squares.extend(mean_squares(tried(predict, records, fold)))
+                squares.extend(mean_squares(predict, records, fold))
             report(done / len(parts))
     return np.exp(np.ma.log(np.ma.masked_invalid(squares)).mean(axis=0)).filled(0)

@@ -164,9 +164,6 @@ class PerOutput(Model):
             wholes[-1]._adopt(parts, self._names, self._output_range)
         return wholes
 
-    def _has_seen(self, outputs: np.ndarray) -> None:
-        self._output_range = checks.value_range(np.r_[self._output_range.T, outputs], "y")
-
     def _keep(self, records: Records) -> None:
         super()._keep(records)
         for output, model in enumerate(self.models_):

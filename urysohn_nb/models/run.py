@@ -66,9 +66,18 @@ def watched(model: Any, x: np.ndarray, running: Callable[[Any], np.ndarray]) -> 
     """The model's run of x, with one warning if the input or what is fed back leaves its range."""
     warned = checks.warn_outside(x, model.input_range_)
     out = running(model)
-    if not warned and (trained := model.dynamics_.output_range) is not None:
+    if not warned and (trained := _usual_outputs(model)) is not None:
         checks.warn_outside(out, trained, "y", FEW_STRAYS)
     return out
+
+
+def _usual_outputs(model: Any) -> np.ndarray | None:
+    """The trained range of what is fed back, and three deviations of a wandering on top of it."""
+    predictor = model.predictor_
+    if not (predictor.recursive and any(predictor.tracks_disturbance)):
+        return predictor.output_range
+    deviations = np.sqrt([each.covariance[1, 1] for each in model.disturbance_])
+    return predictor.output_range + np.outer(deviations, [-3, 3])
 
 
 def started(machine: Dynamics, records: Records) -> np.ndarray:
@@ -177,8 +186,9 @@ class Run:
         # Values within these limits need no closer look, which keeps a step quick.
         self._x_limits = checks.with_margin(input_range).tolist()
         self._y_limits = [[-checks.LARGEST_VALUE, checks.LARGEST_VALUE]] * dynamics.outputs
-        if dynamics.output_range is not None:
-            self._y_limits = checks.with_margin(dynamics.output_range, "y").tolist()
+        self._y_range = _usual_outputs(model)
+        if self._y_range is not None:
+            self._y_limits = checks.with_margin(self._y_range, "y").tolist()
         self._warned, self._strays = False, np.empty((0, dynamics.outputs))
 
     def __repr__(self) -> str:
@@ -248,10 +258,9 @@ class Run:
     def _check_output(self, out: np.ndarray) -> None:
         if ((out < self._bounds[0]) | (out > self._bounds[1])).any():
             raise Divergence(self._steps - 1)
-        trained = self._dynamics.output_range
-        if trained is not None and not self._warned and not np.isnan(out).all():
+        if self._y_range is not None and not self._warned and not np.isnan(out).all():
             self._strays = np.r_[self._strays, out]
-            self._warned = checks.warn_outside(self._strays, trained, "y", FEW_STRAYS)
+            self._warned = checks.warn_outside(self._strays, self._y_range, "y", FEW_STRAYS)
 
 
 def _given(past: Any) -> bool:

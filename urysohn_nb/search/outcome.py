@@ -18,7 +18,7 @@ from urysohn_nb.models.intervals import fitted_disturbances
 from urysohn_nb.models.per_output import PerOutput
 from urysohn_nb.models.state_space.upsets import Upsets
 from urysohn_nb.search import cycles, input_noise, space
-from urysohn_nb.search.ranking import HeldOut, Task, Trial, by_evidence, fitted
+from urysohn_nb.search.ranking import Task, Trial, by_evidence, fitted
 from urysohn_nb.search.refinement import Effort
 from urysohn_nb.search.rounds import Search
 from urysohn_nb.solvers.known import Known
@@ -71,7 +71,7 @@ class Searches:
         evidence = sum(trial.evidence for trial in winners)
         trial = Trial(model, evidence, self.overall.task.records.readings.sum())
         if all(each.held_out is not None for each in winners):
-            trial.held_out = HeldOut(*np.concatenate([each.held_out for each in winners], axis=2))
+            trial.held_out = np.hstack([each.held_out for each in winners])
         self.overall.trials[trial.family] = trial
         return True
 
@@ -195,7 +195,6 @@ def refit_disturbance(model: Any, records: Records, upset: Container[int]) -> No
     ``upset`` holds the outputs that upsets were taken out of.
     """
     parts = model.models_ if isinstance(model, PerOutput) else [model]
-    model._has_seen(records.outputs)
     for output, part in enumerate(parts):
         part._keep(records.output(output) if len(parts) > 1 else records)
         refits = fitted_disturbances(errors := part.training_errors_, part._kept)
@@ -204,7 +203,6 @@ def refit_disturbance(model: Any, records: Records, upset: Container[int]) -> No
                 refits[index] = Disturbance.lasting(own, part._kept.lengths)
         for each in part, *part.plausible_models_:
             each._disturbance = list(map(_with_drift, refits, each.disturbance_))
-            each._has_seen(part._kept.outputs)
 
 
 def _with_drift(refit: Disturbance, earlier: Disturbance) -> Disturbance:
@@ -217,7 +215,7 @@ def _with_drift(refit: Disturbance, earlier: Disturbance) -> Disturbance:
 
 
 def expected(
-    model: Any, records: Records, held_out: HeldOut | None, one_step: bool
+    model: Any, records: Records, held_out: np.ndarray | None, one_step: bool
 ) -> pd.DataFrame:
     """For each output, the RMSE that a new record of the same kind should show, and its range.
 
@@ -225,7 +223,7 @@ def expected(
     """
     outputs = pd.Index(model.output_names_, name="output")
     variances = [[each.variance for each in model.disturbance_]]
-    squares: Any = variances if held_out is None else held_out.squares
+    squares: Any = variances if held_out is None else held_out
     if records.x.shape[1] and not one_step:
         usual, integrates = np.nanmedian(squares, axis=0), model.get_params().get("integrators")
         part = records if integrates else records.excerpt(_SIMULATED_SAMPLES)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -48,13 +48,6 @@ class Task:
         return not self.records.x.shape[1] or self.known.stable is False
 
 
-class HeldOut(NamedTuple):
-    """Mean squares of the errors, each (stretches, outputs)."""
-
-    squares: np.ndarray
-    about_drift: np.ndarray  # as any slow state can follow a steady one
-
-
 @dataclass(eq=False)
 class Trial:
     """A fitted candidate; with None for a model, the mean. ``note`` says why it is ruled out."""
@@ -63,7 +56,7 @@ class Trial:
     evidence: float = -np.inf
     readings: int = 0
     note: str = ""
-    held_out: HeldOut | None = None
+    held_out: np.ndarray | None = None  # mean squares of the errors, (stretches, outputs)
 
     @cached_property
     def _squares(self) -> np.ndarray:
@@ -111,6 +104,11 @@ class Trial:
     def size(self) -> int:
         fitted = self.model is not None and self.model.__sklearn_is_fitted__()
         return self.model._size if fitted else int(self.model is None)
+
+    @property
+    def complexity(self) -> tuple[bool, int]:
+        """Straight lags all count alike: no real plant has just one, and the evidence has paid."""
+        return self.integrates, 0 if self.kind == "linear" and self.setting("lags") else self.size
 
     def setting(self, name: str) -> Any:
         return None if self.model is None else self.model.get_params(deep=False).get(name)
@@ -222,11 +220,10 @@ def checked(trial: Trial, task: Task, afresh: bool = False) -> Trial:
         return _run(refit, records, seen.y, ahead)
 
     try:
-        parts = [s for f in held_out.folds(records) for s in held_out.tried(predict, records, f)]
+        squares = [held_out.mean_squares(predict, records, f) for f in held_out.folds(records)]
     except ValueError as error:
         return replace(trial, note=f"Without a quarter of the record: {error}")
-    squares = (held_out.mean_squares(parts, drift) for drift in (0.0, held_out.drift(parts)))
-    return replace(trial, held_out=HeldOut(*squares))
+    return replace(trial, held_out=np.concatenate(squares))
 
 
 def by_evidence(trials: Iterable[Trial]) -> Trial | None:
@@ -236,7 +233,7 @@ def by_evidence(trials: Iterable[Trial]) -> Trial | None:
     equals = [trial for trial in sound if not trial.loses_to(best)]
     if best and best.integrates:  # a lag that outlasts the record is no simpler
         equals = [trial for trial in equals if trial.integrates or not trial.is_slower(1)]
-    return min(equals, key=lambda t: (t.integrates, t.size, -t.evidence), default=None)
+    return min(equals, key=lambda trial: (trial.complexity, -trial.evidence), default=None)
 
 
 def clearly_better(trial: Trial, than: Trial) -> bool:
@@ -247,7 +244,7 @@ def clearly_better(trial: Trial, than: Trial) -> bool:
     """
     if trial.held_out is None or than.held_out is None:
         return False
-    own, other = trial.held_out.about_drift, than.held_out.about_drift
+    own, other = trial.held_out, than.held_out
     shares = np.nanmean(own, axis=0) / np.nanvar(trial.model._kept.outputs, axis=0)
     if shares.min() > MOST_MISFIT**2 and np.isfinite(trial.evidence):
         return False

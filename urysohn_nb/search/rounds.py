@@ -102,7 +102,7 @@ class Search:
             if task.records.y.ndim == 1 and not integrators:
                 self._try_bends(self._try_lags(1))
             self._try([integrating])
-        if not integrators and self._may_settle():
+        if not integrators:
             self._try([space.state_space(task, self.onset)])
         if not slow and self._may_integrate(or_hide=True):
             self._try([integrating])
@@ -202,18 +202,6 @@ class Search:
         if not leader or any(map(self._is_slow, filter(None, (leader, self._best_with("lags"))))):
             return True
         return or_hide and bool(leader.relative_errors.max() ** 2 > 1 / 2)
-
-    def _may_settle(self) -> bool:
-        """An integrator that leads is set free, and left out. One of the two must then settle.
-
-        Otherwise more states would only mimic it, with more freedom to learn by heart.
-        """
-        if not (self.leader and self.leader.integrates):
-            return True
-        order, tables = self.leader.model.order_, len(self.leader.model.tables_)
-        sizes = ({"order": n, "tables": tables} for n in range(max(order - 1, 1), order + 1))
-        free = (fitted(space.state_space(self.task, self.onset, **own), self.task) for own in sizes)
-        return any(self._within_reach(trial) and not self._is_slow(trial) for trial in free)
 
     def _try_lags(self, integrators: int) -> Trial | None:
         """Each goes on from the one before."""

@@ -38,7 +38,7 @@ def ranking(search: Search, winner: Trial, validation: tuple | None) -> pd.DataF
     def held_out(trial: Trial) -> Any:
         if trial.held_out is None:
             return np.full(y.shape[1], np.inf if trial.note else np.nan)
-        return np.sqrt(np.nanmean(trial.held_out.squares, axis=0))
+        return np.sqrt(np.nanmean(trial.held_out, axis=0))
 
     def one_number(rmse: Any) -> float:
         """Several outputs' errors are each taken as a share of the output's spread."""

@@ -13,7 +13,7 @@ from urysohn_nb.core.hyperparameters import DECISIVE, most_probable
 from urysohn_nb.core.progress import progress, stoppable
 from urysohn_nb.core.records import Records
 from urysohn_nb.core.threads import one_blas_thread
-from urysohn_nb.solvers.marginal import SCANNED, START, Draw, Marginal, Structure, delay_at
+from urysohn_nb.solvers.marginal import SCANNED, SHARED, START, Draw, Marginal, Structure, delay_at
 
 _FITTED, _SOLVED = 300_000, 20_000_000  # values of the design, for hyperparameters and coefficients
 _FILTER_COLUMNS = 15  # that take as long as the filters of the disturbance and the response
@@ -126,9 +126,9 @@ def _without_coincidence(marginal: Marginal, position: np.ndarray, records: Reco
 
 def _with_tails(marginal: Marginal, top: np.ndarray) -> np.ndarray:
     """A room's walls follow far behind its air. Once the disturbance is fitted, it hides them."""
-    for own in marginal.places[:, 2:]:
-        if tails := list(marginal.response.tails(top[own])):
-            top = _or_from(marginal, top, own, tails, held=marginal.places[:, 0])
+    for places in marginal.places[: 1 if marginal.response.shared else None]:
+        if tails := list(marginal.response.tails(top[places[2:]])):
+            top = _or_from(marginal, top, places[2:], tails, free=places[1:])
     return top
 
 
@@ -259,16 +259,15 @@ def _climbed(marginal: Marginal, start: np.ndarray) -> np.ndarray:
 
 def _held(marginal: Marginal, position: np.ndarray, places: Any, values: Any, free: Any) -> Any:
     """The top with some places set to values, and only the ``free`` ones left to follow."""
-    held = np.setdiff1d(np.arange(len(position)), free)
-    prior = marginal.prior.fixing(held, position[held]).fixing(places, values)
+    prior = marginal.prior.holding(position, but=free).fixing(places, values)
     return most_probable(marginal, prior, [position])
 
 
-def _or_from(marginal: Marginal, top: np.ndarray, places: Any, values: Any, held: Any) -> Any:
-    """This top, or a higher one that is reached with some places started at the best ``values``."""
+def _or_from(marginal: Marginal, top: np.ndarray, places: Any, values: Any, free: Any) -> Any:
+    """This top, or a higher one from the best ``values`` of some places among the ``free``."""
     starts = np.tile(top, (len(values), 1))
     starts[:, places] = values
-    other = most_probable(marginal, marginal.prior.fixing(held, top[held]), starts)
+    other = most_probable(marginal, marginal.prior.holding(top, but=np.r_[:SHARED, free]), starts)
     return max(top, other, key=marginal.prior.posterior(marginal.likelihood))
 
 
@@ -291,10 +290,9 @@ def _walked(marginal: Marginal, position: np.ndarray) -> np.ndarray:
 
 def _between_samples(marginal: Marginal, top: np.ndarray) -> np.ndarray:
     """With part of a sample in each delay, if that is better. A whole one is a hill of its own."""
-    delays = marginal.places[:, 0]
-    for place in np.intersect1d(delays, marginal.prior.free):
-        halves = np.log(2 + delay_at(top[place]) + np.array([-0.5, 0.5]))
-        top = _or_from(marginal, top, place, halves, held=delays[delays != place])
+    for places in marginal.places[np.isin(marginal.places[:, 0], marginal.prior.free)]:
+        halves = np.log(2 + delay_at(top[places[0]]) + np.array([-0.5, 0.5]))
+        top = _or_from(marginal, top, places[0], halves, free=places)
     return top
 
 

@@ -26,7 +26,7 @@ from urysohn_nb.solvers.smoothing import curvature_modes
 
 SCANNED = 80_000  # values of a design matrix that are quick to go through many times
 # After the disturbance's four hyperparameters: the sizes of the start and of a move's mistiming.
-START, _MISTIMING, _SHARED = 4, 5, 6
+START, _MISTIMING, SHARED = 4, 5, 6
 _LEAST_OWN_SHARE = 0.005  # of an input that copies another: their gains' prior must be finite
 _LEVEL_SPREAD = 3.0  # prior of the output's level, in its spreads
 
@@ -174,7 +174,7 @@ class Marginal:
         self.innovation = innovation
         self.samples = int(records.lengths.max())
         self.prior = self._prior()
-        self.places = np.arange(_SHARED, len(self.prior.centre)).reshape(len(self.shapes), -1)
+        self.places = np.arange(SHARED, len(self.prior.centre)).reshape(len(self.shapes), -1)
         if self.response.shared:
             self.prior = self.prior.fixing(self.places[1:, 2:].ravel(), 0.0)
             self.places[1:, 2:] = self.places[0, 2:]
@@ -198,9 +198,9 @@ class Marginal:
 
     def taken_over(self, other: np.ndarray) -> np.ndarray:
         """The position of a model that may lack each response's last hyperparameters."""
-        position, inputs = self.prior.centre.copy(), other[_SHARED:].reshape(len(self.shapes), -1)
-        position[:_SHARED] = other[:_SHARED]
-        position[_SHARED:].reshape(len(inputs), -1)[:, : inputs.shape[1]] = inputs
+        position, inputs = self.prior.centre.copy(), other[SHARED:].reshape(len(self.shapes), -1)
+        position[:SHARED] = other[:SHARED]
+        position[SHARED:].reshape(len(inputs), -1)[:, : inputs.shape[1]] = inputs
         return position
 
     def _own_input(self, index: int, place: float, own: tuple) -> "_Input":
@@ -233,11 +233,11 @@ class Marginal:
         ]
 
     def _design(self, position: np.ndarray) -> np.ndarray:
-        return self._plant(tuple(position[_SHARED:].tolist())).design
+        return self._plant(tuple(position[SHARED:].tolist())).design
 
     def _own_plant(self, at: tuple) -> "_Design":
         """All that the inputs' hyperparameters decide, whatever the disturbance."""
-        position = np.array((0.0,) * _SHARED + at)
+        position = np.array((0.0,) * SHARED + at)
         inputs, bends = self._inputs(position), position[self.places[:, 1]]
         level = [np.ones(len(self.y))] + [self.ages / self.samples] * self.response.integrates
         own, switches = [each.columns for each in inputs], [each.switch for each in inputs]
@@ -273,7 +273,7 @@ class Marginal:
         return arriving / (arriving.mean() or 1.0)
 
     def _solved(self, position: np.ndarray) -> "_Solved":
-        plant = self._plant(tuple(position[_SHARED:].tolist()))
+        plant = self._plant(tuple(position[SHARED:].tolist()))
         disturbance = Disturbance.at(position, smooth=True)
         # The filter counts in units of the white noise, which may be far below an innovation.
         unit = _innovation_variance(position) / self.innovation**2
@@ -378,7 +378,7 @@ class Marginal:
         sweeps = 2 if self._design(top).size < SCANNED / 4 else 1  # as many as are quick
         chain = draws(self, self.prior, top, sweeps, random)
         drawn = [self.draw(position, random) for position in islice(chain, count)]
-        settled = self.known_for > self._plant(tuple(top[_SHARED:])).settled
+        settled = self.known_for > self._plant(tuple(top[SHARED:])).settled
         errors, samples = self.spread * self.errors(top)[settled & self.measured], settled.sum() + 1
         more = self.draw(top).disturbance.unexplained(errors, samples)
         return [replace(d, disturbance=d.disturbance.widened(more, samples)) for d in drawn]

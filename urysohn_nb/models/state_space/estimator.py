@@ -261,10 +261,6 @@ class StateSpace(Descending, Model):
         self._table_axes, self._time_constant = curves.axes(run, *units), run.time_constant
         self._names, self.input_range_ = names, signals.input_range
 
-    def _has_seen(self, outputs: np.ndarray) -> None:
-        own: Any = self._dynamics
-        own.output_range = checks.value_range(np.r_[own.output_range.T, outputs], "y")
-
     @property
     def _signals(self) -> Standardised:
         own: Any = self.dynamics_
