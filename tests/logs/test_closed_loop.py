@@ -89,6 +89,23 @@ def test_one_step_of_the_set_point_shows_a_loop_whose_log_is_slow():
     assert all(loops(x[::3], y[::3])[0].same_row for x, y in logs)
 
 
+@pytest.mark.parametrize(
+    "logged",
+    [
+        lambda x, y: (x.reshape(-1, 3).mean(axis=1), y.reshape(-1, 3).mean(axis=1)),
+        lambda x, y: (x + noise(900, 0.005, 9), y),
+        lambda x, y: (np.where(np.arange(900) % 15, x, np.nan), y),
+    ],
+    ids=["averaged", "noisy input", "gaps in the input"],
+)
+def test_a_loop_is_found_as_a_historian_keeps_it(logged):
+    def law(x, y, i):
+        now, before = ((k >= 300) - y[k] for k in (i, i - 1))
+        return x[i - 1] + (i > 0) * (2 * (now - before) + now / 8)
+
+    assert all(loops(*logged(*regulated(law, 900, seed))) for seed in range(6))
+
+
 def test_direct_feedthrough_is_no_loop():
     plants = ["feedthrough", "no delay", "high-pass", "static", "moving average"]
     assert sum(bool(loops(*sound_log(seed, plants)[:2])) for seed in range(60)) <= 3

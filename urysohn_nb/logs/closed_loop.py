@@ -25,7 +25,9 @@ class Reaction(NamedTuple):
 
 
 def _unsaturated(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    return (x > np.fmin.reduce(x)) & (x < np.fmax.reduce(x)) & ~np.isnan(y)
+    """An extreme that x touches only once is no limit, but often the kick of a set-point's step."""
+    limits = [end for end in (np.fmin.reduce(x), np.fmax.reduce(x)) if np.sum(x == end) > 1]
+    return ~(np.isin(x, limits) | np.isnan(x + y))
 
 
 def _is_foretold(surprise: np.ndarray, news: np.ndarray, spent: float) -> bool:
@@ -71,8 +73,9 @@ def _follows_law(x: np.ndarray, y: np.ndarray, late: int, most: float = 0.8) -> 
         return False  # a staircase, such as a rounded ramp, needs no y to explain it
     of_x, of_y = np.convolve([1, -law[0]], [1, -2, 1]), np.convolve(law[1:], [1, -1])
     rounding = np.linalg.norm(np.r_[of_x * resolution(x), of_y * resolution(y)]) / np.sqrt(12)
-    jumps = np.abs(dx[rows]) > 10 * np.median(np.abs(dx[rows]))
-    unshared = np.sum(jumps & (miss > 0.7 * np.abs(dx[rows])))
+    sizes = np.abs(dx[rows])
+    jumps = (sizes > 3 * np.median(sizes)) & (miss > 15 * usual)  # large moves that break the law
+    unshared = np.sum(jumps & (miss > 0.7 * sizes))
     is_exact = usual < 0.8 * rounding + 1e-6 * moves
     return bool(usual < most * moves and (is_exact or unshared > jumps.sum() / 2))
 
@@ -80,8 +83,10 @@ def _follows_law(x: np.ndarray, y: np.ndarray, late: int, most: float = 0.8) -> 
 def _reacts(inputs: np.ndarray, x: np.ndarray, y: np.ndarray) -> bool:
     """For an input that moves freely. Where it holds still or saturates, no reaction shows."""
     moving = _unsaturated(x, y) & (x != np.roll(x, 1)) & lasting(~np.isnan(y), _OUTPUT_LAGS)
-    lags = int(np.clip(moving.sum() // (20 * len(inputs)), _OUTPUT_LAGS + 2, _INPUT_LAGS))
-    rows = np.flatnonzero(moving & lasting(~np.isnan(inputs).any(axis=0), lags))[:_ROWS]
+    for lags in range(_INPUT_LAGS, _OUTPUT_LAGS + 1, -1):  # as many as gaps leave rows enough for
+        rows = np.flatnonzero(moving & lasting(~np.isnan(inputs).any(axis=0), lags))[:_ROWS]
+        if len(rows) >= 20 * len(inputs) * lags:
+            break
     own = standardised(x)
     last, time = past(own, rows, 3), rows / len(x)
     curves = [a * b for a, b in combinations_with_replacement([*last.T, last[:, 0] ** 2], 2)]
