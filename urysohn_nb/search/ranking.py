@@ -107,8 +107,9 @@ class Trial:
 
     @property
     def complexity(self) -> tuple[bool, int]:
-        """Straight lags all count alike: no real plant has just one, and the evidence has paid."""
-        return self.integrates, 0 if self.kind == "linear" and self.setting("lags") else self.size
+        """The number of straight lags does not count: few real plants have just one."""
+        is_straight = self.kind == "linear" and self.setting("lags")
+        return self.integrates, int(not self.setting("shared")) if is_straight else self.size
 
     def setting(self, name: str) -> Any:
         return None if self.model is None else self.model.get_params(deep=False).get(name)
