@@ -38,9 +38,6 @@ def measure(case: Case) -> dict[str, Any]:
     result = un.identify(case.x, case.y)
     seconds, model = time.process_time() - started, result.model
     x, truth, y = case.again()
-    step = np.tile(case.x.mean(axis=0), (len(x), 1))
-    step[1:, 0] += case.x[:, 0].std() / 2
-    rise, true_rise = (run[-1] - run[0] for run in (model.predict(step), case.plant(step)))
     found, middle = un.control.describe(model).table.iloc[0], model.input_range_.mean(axis=1)
     nudged = np.tile(middle, (20 * len(x), 1))
     nudged[1:, 0] += 0.01
@@ -53,7 +50,7 @@ def measure(case: Case) -> dict[str, Any]:
         "kind": case.kind,
         "chosen": result.chosen,
         "error": _error(model, x, truth),
-        "wrong_sign": rise * true_rise <= 0,
+        "wrong_sign": not found.gain * gain > 0,
         "integrator": bool(model.get_params().get("integrators")),
         "gain_held": found.gain_low <= gain <= found.gain_high,
         "held": np.mean(((band.lower <= y) & (y <= band.upper))[rest]),

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from urysohn_nb.core import checks
 from urysohn_nb.core.names import Names
@@ -111,15 +112,22 @@ def mended(given: Records, x: Any, y: Any, findings: list[Finding]) -> Records:
     return replace(given, x=sound.x, y=np.where(np.isnan(given.y), np.nan, sound.y))
 
 
-def cut_at_jumps(records: Records, lengths: np.ndarray, findings: list[Finding]) -> Records:
-    """A jump of level is no step of a wandering: the disturbance starts afresh there.
+def without_jumps(records: Records, lengths: np.ndarray, jumps: dict[int, list[int]]) -> Records:
+    """Each is taken out of its output. Its size is only roughly known, so a record ends there.
 
-    The findings' rows are those of records of these ``lengths``, before any past was added.
+    ``jumps`` holds each output's rows, in records of these ``lengths``, before any past was added.
     """
-    rows = [row for each in findings if each.kind == "level_jump" for row in each.settings["rows"]]
-    added = np.cumsum(records.lengths - lengths)[np.searchsorted(np.cumsum(lengths), rows, "right")]
-    ends = np.union1d(np.cumsum(records.lengths), added + rows).astype(int)
-    return replace(records, lengths=np.diff(ends, prepend=0))
+    if not jumps:
+        return records
+    y, ends = records.outputs.astype(float), np.cumsum(records.lengths)
+    for output, given in jumps.items():
+        record = np.searchsorted(np.cumsum(lengths), given, "right")
+        rows = given + np.cumsum(records.lengths - lengths)[record]
+        sizes = pd.Series(y[:, output]).ffill().diff().fillna(0).to_numpy()[rows]
+        effect = np.bincount(rows, sizes, len(y)).cumsum()
+        y[:, output] -= effect - effect[~np.isnan(y[:, output])].mean()
+        ends = np.union1d(ends, rows)
+    return replace(records, y=y.reshape(records.y.shape), lengths=np.diff(ends, prepend=0))
 
 
 def as_given(rows: np.ndarray, records: Records, given: Records) -> list[int]:

@@ -120,8 +120,10 @@ def identify(
         records = arguments.with_past(records, x_before, names)
         if loss == "robust":
             records = arguments.without_spoilt_readings(records)
-        cut = arguments.cut_at_jumps(records, given.lengths, findings)
-        task = arguments.task_of(cut, facts, findings, names, setpoint is not None)
+        jumped = (each for each in findings if each.kind == "level_jump")
+        jumps = {names.outputs.index(str(each.column)): each.settings["rows"] for each in jumped}
+        level = arguments.without_jumps(records, given.lengths, jumps)
+        task = arguments.task_of(level, facts, findings, names, setpoint is not None)
         trials, halfway = itertools.count(1), _HALFWAY_TRIALS * len(names.outputs)
         searches = Searches(task, plan, n_jobs, lambda: report(1 - 0.5 ** (next(trials) / halfway)))
         model = None
@@ -151,8 +153,8 @@ def identify(
         model = model or searches.model(loss, refit=False)
         overall.hold_out([overall.mean, winner])
         winner.model = model
-        if searches.whole is not task:
-            refit_disturbance(model, task.records, searches.upsets)
+        if searches.whole.records is not records:
+            refit_disturbance(model, records, {*jumps, *searches.upsets})
         model.rename(names)
         table = verdict.ranking(overall, winner, validation)
         errors = expected(model, records, winner.held_out, one_step)

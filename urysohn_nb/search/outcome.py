@@ -192,7 +192,7 @@ def _finished(search: Search, whole: Task, upsets: Upsets | None, loss: str, ref
 def refit_disturbance(model: Any, records: Records, upset: Container[int]) -> None:
     """To the records as they were logged, for a model that was fitted to cleaner ones.
 
-    ``upset`` holds the outputs that upsets were taken out of.
+    ``upset`` holds the outputs that upsets or jumps of level were taken out of.
     """
     parts = model.models_ if isinstance(model, PerOutput) else [model]
     for output, part in enumerate(parts):
