@@ -112,6 +112,16 @@ def test_a_loggers_zeros_are_left_out(rows, in_x_too):
         assert np.flatnonzero(np.isnan(mended(x, y)[0].y)).tolist() == rows
 
 
+@pytest.mark.parametrize("rows", [[0], [0, 1, 399], [60, 170, 310]], ids=str)
+def test_an_inputs_far_zeros_are_codes_unless_the_output_answers(rows):
+    x, y = plant_log(0)
+    lost = np.isin(np.arange(400), rows)
+    read = np.where(lost, 0, x + 50)
+    assert codes(read, y) == {"x": [0]}
+    assert np.array_equal(np.isnan(mended(read, y * ~lost)[0].y), lost)
+    assert codes(read, y + slow(read - x, 15)) == {}
+
+
 def test_each_record_has_its_own_first_readings():
     x, y = plant_log(0)
     y[[0, 200]] = 0, 85

@@ -204,7 +204,7 @@ def _drift(case: _Case, name: str, log: Examined) -> Examined:
 def _inputs(case: _Case) -> bool:
     """Returns whether a fit can show what they explain."""
     log = case.records
-    constant = np.nanmin(log.x, axis=0) == np.nanmax(log.x, axis=0)
+    constant = np.fmin.reduce(log.x) == np.fmax.reduce(log.x)
     for name, is_constant in zip(case.inputs, constant, strict=True):
         if is_constant:
             message = f"{name!r} never changes, so the log says nothing about its effect."

@@ -70,14 +70,17 @@ def _far_values(signal: np.ndarray) -> tuple[list[float], list[float]]:
 
 
 def input_codes(x: np.ndarray, outputs: np.ndarray) -> list[float]:
-    """An input may well jump to a far value, above all to 0, but then some output answers."""
+    """An input may well jump to a far value, but then some output answers.
+
+    A 0 is a code only if it is rare. Where a logger has lost a row, the outputs read 0 too.
+    """
     sure, doubtful = _far_values(x)
-    for value in doubtful:
+    for value in {*doubtful} - {0} | ({0.0} if 0 < np.mean(x == 0) < 1 / 20 else set()):
         others, wake = x[x != value], np.convolve(x == value, np.ones(_WAKE))[: len(x)] > 0
         middle = np.nanmedian(others)
-        if value == 0 or wake.all() or abs(value - middle) < 10 * np.nanstd(others):
+        if wake.all() or abs(value - middle) < 10 * np.nanstd(others):
             continue
-        swings = [np.abs(y - np.nanmedian(y)) for y in outputs.T]
+        swings = [np.abs(y - np.nanmedian(y)) * ((y != 0) | (x != 0)) for y in outputs.T]
         answered = any(np.fmax.reduce(s[wake]) > 1.5 * np.fmax.reduce(s[~wake]) for s in swings)
         if not answered or value < 0 < np.nanmin(others):
             sure.append(value)
@@ -191,7 +194,7 @@ def _loose_ends(log: Records) -> np.ndarray:
         return loose
     # A plant may start anywhere, but then it closes in at its own pace.
     inner, steps = log.y[~ends & ~np.isnan(log.y)], _steps(log)[rows]
-    pace = min(_LEAP * abs(np.diff(inner)).max() / np.ptp(inner), 2 / 3)
+    pace = min(_LEAP * abs(np.diff(inner)).max(initial=0) / (np.ptp(inner) or 1), 2 / 3)
     too_quick = abs(steps) > pace * abs(np.median(inner) - log.y[rows] + steps)
     for row, start, is_quick in zip(rows, rows - age[rows], too_quick, strict=True):
         if age[row] > length[row] / 2:
