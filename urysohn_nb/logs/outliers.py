@@ -12,6 +12,7 @@ from urysohn_nb.logs.quick_fit import Examined, lasting, past, resolution, weigh
 
 _MOST_CODES = 3  # at each end of a signal's range
 _MANY_VALUES = 12
+_RARE = 0.05  # of the rows: so few are no loss to a fit
 _WAKE = 64  # rows after a move of the input, in which the output should answer
 # The digits of -99.9, 8888, -999.25 (well logs), and the ends of integers of 8, 16 and 32 bits.
 _CODE_DIGITS = re.compile(r"9{2,}|99925|8{4,}|7{4,}|12[78]|255|3276[678]|6553[456]|2147484|4294967")
@@ -75,7 +76,8 @@ def input_codes(x: np.ndarray, outputs: np.ndarray) -> list[float]:
     A 0 is a code only if it is rare. Where a logger has lost a row, the outputs read 0 too.
     """
     sure, doubtful = _far_values(x)
-    for value in {*doubtful} - {0} | ({0.0} if 0 < np.mean(x == 0) < 1 / 20 else set()):
+    rare_zero = [0.0] if 0 < np.mean(x == 0) < _RARE else []
+    for value in rare_zero + [value for value in doubtful if value != 0]:
         others, wake = x[x != value], np.convolve(x == value, np.ones(_WAKE))[: len(x)] > 0
         middle = np.nanmedian(others)
         if wake.all() or abs(value - middle) < 10 * np.nanstd(others):
@@ -188,7 +190,7 @@ def _loose_ends(log: Records) -> np.ndarray:
     A logger often writes zeros before it has a reading, and after; or its filter starts from 0.
     """
     age, length = ages(log.lengths), log.lengths.repeat(log.lengths)
-    ends = (np.minimum(age, length - age) <= length // 20 + 2) & (length >= _FEWEST_READINGS)
+    ends = (np.minimum(age, length - age) <= _RARE * length + 2) & (length >= _FEWEST_READINGS)
     loose, rows = np.zeros(len(log), bool), np.flatnonzero(_leaps(log, ends))
     if not len(rows):
         return loose
