@@ -113,13 +113,21 @@ def test_a_loggers_zeros_are_left_out(rows, in_x_too):
 
 
 @pytest.mark.parametrize("rows", [[0], [0, 1, 399], [60, 170, 310]], ids=str)
-def test_an_inputs_far_zeros_are_codes_unless_the_output_answers(rows):
+def test_an_inputs_zeros_are_codes_only_where_a_slow_output_reads_zero_too(rows):
     x, y = plant_log(0)
     lost = np.isin(np.arange(400), rows)
     read = np.where(lost, 0, x + 50)
-    assert codes(read, y) == {"x": [0]}
-    assert np.array_equal(np.isnan(mended(read, y * ~lost)[0].y), lost)
+    log = mended(read, y * ~lost)[0]
+    assert np.array_equal(np.isnan(log.x), lost) and np.array_equal(np.isnan(log.y), lost)
     assert codes(read, y + slow(read - x, 15)) == {}
+    assert codes(read, read * (2 + 0.001 * NOISE[:400])) == {}
+
+
+@pytest.mark.parametrize("jitter", [0, 0.1])
+@pytest.mark.parametrize("time", [20, 400, 4000])
+def test_the_zeros_before_a_step_are_no_codes_however_slow_the_plant(time, jitter):
+    x = np.where(np.arange(600) < 10, 0, 50 + jitter * X)
+    assert codes(x, 20 + slow(x, time) + 0.01 * NOISE) == {}
 
 
 def test_each_record_has_its_own_first_readings():

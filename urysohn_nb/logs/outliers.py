@@ -70,23 +70,30 @@ def _far_values(signal: np.ndarray) -> tuple[list[float], list[float]]:
     return sure, doubtful
 
 
-def input_codes(x: np.ndarray, outputs: np.ndarray) -> list[float]:
-    """An input may well jump to a far value, but then some output answers.
+def _zeros_are_lost_rows(x: np.ndarray, y: np.ndarray) -> bool:
+    """Whether x is 0 only in a few rows where y is too, although y otherwise follows it slowly."""
+    lost, rest = x == 0, y[(y != 0) & ~np.isnan(y)]
+    if not (0 < lost.mean() < _RARE and (y[lost] == 0).all() and len(rest) > _FEWEST_READINGS):
+        return False
+    if _LEAP * abs(np.diff(rest)).max() > min(np.ptp(rest), abs(rest).min()):
+        return False
+    x, y = (np.where(signal == 0, np.nan, signal) for signal in (x, y))
+    return bool(np.nanvar(y - Examined(x[:, None], y, np.array([len(y)])).fit) < rest.var() / 2)
 
-    A 0 is a code only if it is rare. Where a logger has lost a row, the outputs read 0 too.
-    """
+
+def input_codes(x: np.ndarray, outputs: np.ndarray) -> list[float]:
+    """An input may well jump to a far value, above all to 0, but then some output answers."""
     sure, doubtful = _far_values(x)
-    rare_zero = [0.0] if 0 < np.mean(x == 0) < _RARE else []
-    for value in rare_zero + [value for value in doubtful if value != 0]:
+    for value in doubtful:
         others, wake = x[x != value], np.convolve(x == value, np.ones(_WAKE))[: len(x)] > 0
         middle = np.nanmedian(others)
-        if wake.all() or abs(value - middle) < 10 * np.nanstd(others):
+        if value == 0 or wake.all() or abs(value - middle) < 10 * np.nanstd(others):
             continue
-        swings = [np.abs(y - np.nanmedian(y)) * ((y != 0) | (x != 0)) for y in outputs.T]
+        swings = [np.abs(y - np.nanmedian(y)) for y in outputs.T]
         answered = any(np.fmax.reduce(s[wake]) > 1.5 * np.fmax.reduce(s[~wake]) for s in swings)
         if not answered or value < 0 < np.nanmin(others):
             sure.append(value)
-    return sorted(sure)
+    return sorted(sure + [0.0] * any(_zeros_are_lost_rows(x, y) for y in outputs.T))
 
 
 def _steps(log: Records) -> np.ndarray:
