@@ -151,7 +151,7 @@ def test_a_jump_is_found_however_large_and_early(row, size):
     for seed in range(5):
         x, y = plant_log(seed)
         found = {f.kind: f.settings for f in diagnose(x, y + size * (np.arange(400) >= row))}
-        assert found["level_jump"] == {"rows": [row]}
+        assert found["level_jump"] == {"rows": [row], "sizes": [pytest.approx(size, abs=0.15)]}
 
 
 @pytest.mark.parametrize("wait", [3, 60, 340])
@@ -178,9 +178,10 @@ def test_jumps_of_level_are_found_at_their_rows():
     x, rows = np.repeat(X[:60], 10), np.arange(600)
     y = lag(x) + 0.02 * NOISE + 0.5 * (rows >= 213) - 0.3 * (rows >= 455)
     (finding,) = diagnose(x, y)
-    assert (finding.kind, finding.settings) == ("level_jump", {"rows": [213, 455]})
+    jumps = {"rows": [213, 455], "sizes": pytest.approx([0.5, -0.3], abs=0.05)}
+    assert (finding.kind, finding.settings) == ("level_jump", jumps)
     y[211:213] = np.nan
-    assert diagnose(x, y)[0].settings == {"rows": [213, 455]}
+    assert diagnose(x, y)[0].settings == jumps
     assert diagnose(np.c_[x, 0.5 * (rows >= 213) - 0.3 * (rows >= 455)], y) == []
 
 

@@ -83,10 +83,12 @@ def _follows_law(x: np.ndarray, y: np.ndarray, late: int, most: float = 0.8) -> 
 def _reacts(inputs: np.ndarray, x: np.ndarray, y: np.ndarray) -> bool:
     """For an input that moves freely. Where it holds still or saturates, no reaction shows."""
     moving = _unsaturated(x, y) & (x != np.roll(x, 1)) & lasting(~np.isnan(y), _OUTPUT_LAGS)
+    complete = ~np.isnan(inputs).any(axis=0)
     for lags in range(_INPUT_LAGS, _OUTPUT_LAGS + 1, -1):  # as many as gaps leave rows enough for
-        rows = np.flatnonzero(moving & lasting(~np.isnan(inputs).any(axis=0), lags))[:_ROWS]
+        rows = np.flatnonzero(moving & lasting(complete, lags))
         if len(rows) >= 20 * len(inputs) * lags:
             break
+    rows = rows[:_ROWS]
     own = standardised(x)
     last, time = past(own, rows, 3), rows / len(x)
     curves = [a * b for a, b in combinations_with_replacement([*last.T, last[:, 0] ** 2], 2)]

@@ -175,16 +175,18 @@ def _spikes(case: _Case, name: str, log: Examined) -> Examined:
 
 def _level_jumps(case: _Case, name: str, log: Examined) -> Examined:
     if (jumps := outliers.level_jumps(log)).any():
-        sizes = ", ".join(f"{size:+.3g}" for size in jumps[jumps != 0][:3])
+        sizes = jumps[jumps != 0].tolist()
+        shown = ", ".join(f"{size:+.3g}" for size in sizes[:3])
         message = (
-            f"{name!r} jumps to a new level at {case.places(jumps != 0)} (by {sizes}), with no "
+            f"{name!r} jumps to a new level at {case.places(jumps != 0)} (by {shown}), with no "
             "cause in the input."
         )
         remedy = (
             "If you know the cause, add it as an input; if the sensor was reset, take the jumps "
             "out of y. Else leave them to the disturbance that un.identify fits."
         )
-        case.add("level_jump", name, message, remedy, rows=case.rows[jumps != 0].tolist())
+        rows = case.rows[jumps != 0].tolist()
+        case.add("level_jump", name, message, remedy, rows=rows, sizes=sizes)
     return log.less(np.cumsum(jumps))
 
 

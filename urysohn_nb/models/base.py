@@ -400,7 +400,7 @@ class Model(RegressorMixin, BaseEstimator):
         array([1.5, 3. ])
         """
         scenario = run.scenario(self, x, y_initial, lengths, None, x_before)
-        return signals.like(self, x, run.watched(self, scenario.x, scenario.predicted_by))
+        return signals.like(self, x, scenario.watched(self))
 
     @takes_capital_x
     def predict_ahead(
@@ -417,8 +417,7 @@ class Model(RegressorMixin, BaseEstimator):
         array([1., 3.])
         """
         scenario = run.scenario(self, x, y, lengths, checks.whole(steps, "steps", 1), x_before)
-        out = run.watched(self, scenario.x, scenario.predicted_by)
-        return signals.like(self, y if x is None else x, out)
+        return signals.like(self, y if x is None else x, scenario.watched(self))
 
     @takes_capital_x
     def predict_interval(
@@ -450,7 +449,7 @@ class Model(RegressorMixin, BaseEstimator):
         if not self.n_features_in_:
             raise ValueError("This model has no input. Call forecast_interval(y, steps).")
         scenario = run.scenario(self, x, y_initial, lengths, steps, x_before)
-        fitted = run.watched(self, scenario.x, scenario.predicted_by)
+        fitted = scenario.watched(self)
         if calibration is None:
             half = intervals.half_widths(self, scenario, fitted, confidence)
         elif isinstance(calibration, tuple | list) and len(calibration) == 2:
@@ -489,7 +488,9 @@ class Model(RegressorMixin, BaseEstimator):
         1.0
         """
         records = signals.new_records(self, x, y, None, sample_weight)
-        fitted = run.watched(self, records.x, lambda model: run.started(model.predictor_, records))
+        fitted = run.watched(
+            self, self.predictor_, records.x, lambda own: run.started(own, records)
+        )
         return run.score(records.outputs, fitted, records.weights)
 
     def forecast(self, y: Any, steps: int) -> np.ndarray:

@@ -157,7 +157,7 @@ def half_widths(
     models, distances = model.plausible_models_, []
     for each in models:
         with suppress(Divergence):
-            distances.append(np.nan_to_num(abs(scenario.predicted_by(each) - fitted)))
+            distances.append(np.nan_to_num(abs(scenario.on(scenario.machine(each)) - fitted)))
     disagreement = np.quantile(distances or [0.0], confidence, axis=0)
     noise = np.mean([[one.noise**2 for one in each.disturbance_] for each in models], axis=0)
     noise = noise * _noise_multiples(model._noise_quantiles, confidence) ** 2

@@ -48,8 +48,11 @@ class Scenario:
         state = machine.resting(np.where(np.isnan(stood), x[0], stood), y[0].astype(float))
         return machine.ahead(x, y, self.steps or 1, state)
 
-    def predicted_by(self, model: Any) -> np.ndarray:
-        return self.on(model.dynamics_ if self.y is None else model.predictor_)
+    def machine(self, model: Any) -> Dynamics:
+        return model.dynamics_ if self.y is None else model.predictor_
+
+    def watched(self, model: Any) -> np.ndarray:
+        return watched(model, self.machine(model), self.x, self.on)
 
 
 def scenario(model: Any, x: Any, y: Any, lengths: Any, steps: Any, x_before: Any) -> Scenario:
@@ -62,22 +65,23 @@ def scenario(model: Any, x: Any, y: Any, lengths: Any, steps: Any, x_before: Any
     return Scenario(inputs, known, checks.as_lengths(lengths, len(inputs)), None, x_before)
 
 
-def watched(model: Any, x: np.ndarray, running: Callable[[Any], np.ndarray]) -> np.ndarray:
-    """The model's run of x, with one warning if the input or what is fed back leaves its range."""
+def watched(
+    model: Any, machine: Dynamics, x: np.ndarray, running: Callable[[Dynamics], np.ndarray]
+) -> np.ndarray:
+    """The machine's run of x, with one warning if x or what is fed back leaves its range."""
     warned = checks.warn_outside(x, model.input_range_)
-    out = running(model)
-    if not warned and (trained := _usual_outputs(model)) is not None:
+    out = running(machine)
+    if not warned and (trained := _usual_outputs(model, machine)) is not None:
         checks.warn_outside(out, trained, "y", FEW_STRAYS)
     return out
 
 
-def _usual_outputs(model: Any) -> np.ndarray | None:
+def _usual_outputs(model: Any, machine: Dynamics) -> np.ndarray | None:
     """The trained range of what is fed back, and three deviations of a wandering on top of it."""
-    predictor = model.predictor_
-    if not (predictor.recursive and any(predictor.tracks_disturbance)):
-        return predictor.output_range
+    if not (machine.recursive and any(machine.tracks_disturbance)):
+        return machine.output_range
     deviations = np.sqrt([each.covariance[1, 1] for each in model.disturbance_])
-    return predictor.output_range + np.outer(deviations, [-3, 3])
+    return machine.output_range + np.outer(deviations, [-3, 3])
 
 
 def started(machine: Dynamics, records: Records) -> np.ndarray:
@@ -186,7 +190,7 @@ class Run:
         # Values within these limits need no closer look, which keeps a step quick.
         self._x_limits = checks.with_margin(input_range).tolist()
         self._y_limits = [[-checks.LARGEST_VALUE, checks.LARGEST_VALUE]] * dynamics.outputs
-        self._y_range = _usual_outputs(model)
+        self._y_range = _usual_outputs(model, dynamics)
         if self._y_range is not None:
             self._y_limits = checks.with_margin(self._y_range, "y").tolist()
         self._warned, self._strays = False, np.empty((0, dynamics.outputs))

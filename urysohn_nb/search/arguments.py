@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from urysohn_nb.core import checks
 from urysohn_nb.core.names import Names
@@ -112,18 +111,18 @@ def mended(given: Records, x: Any, y: Any, findings: list[Finding]) -> Records:
     return replace(given, x=sound.x, y=np.where(np.isnan(given.y), np.nan, sound.y))
 
 
-def without_jumps(records: Records, lengths: np.ndarray, jumps: dict[int, list[int]]) -> Records:
+def without_jumps(records: Records, lengths: np.ndarray, jumps: dict[int, Finding]) -> Records:
     """Each is taken out of its output. Its size is only roughly known, so a record ends there.
 
-    ``jumps`` holds each output's rows, in records of these ``lengths``, before any past was added.
+    Each output's finding counts rows in records of these ``lengths``, before any past was added.
     """
     if not jumps:
         return records
     y, ends = records.outputs.astype(float), np.cumsum(records.lengths)
-    for output, given in jumps.items():
+    for output, finding in jumps.items():
+        given, sizes = finding.settings["rows"], finding.settings["sizes"]
         record = np.searchsorted(np.cumsum(lengths), given, "right")
         rows = given + np.cumsum(records.lengths - lengths)[record]
-        sizes = pd.Series(y[:, output]).ffill().diff().fillna(0).to_numpy()[rows]
         effect = np.bincount(rows, sizes, len(y)).cumsum()
         y[:, output] -= effect - effect[~np.isnan(y[:, output])].mean()
         ends = np.union1d(ends, rows)

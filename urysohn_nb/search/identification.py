@@ -120,8 +120,7 @@ def identify(
         records = arguments.with_past(records, x_before, names)
         if loss == "robust":
             records = arguments.without_spoilt_readings(records)
-        jumped = (each for each in findings if each.kind == "level_jump")
-        jumps = {names.outputs.index(str(each.column)): each.settings["rows"] for each in jumped}
+        jumps = {names.outputs.index(str(f.column)): f for f in findings if f.kind == "level_jump"}
         level = arguments.without_jumps(records, given.lengths, jumps)
         task = arguments.task_of(level, facts, findings, names, setpoint is not None)
         trials, halfway = itertools.count(1), _HALFWAY_TRIALS * len(names.outputs)
