@@ -113,7 +113,7 @@ def test_a_loggers_zeros_are_left_out(rows, in_x_too):
 
 
 @pytest.mark.parametrize("rows", [[0], [0, 1, 399], [60, 170, 310]], ids=str)
-def test_an_inputs_zeros_are_codes_only_where_a_slow_output_reads_zero_too(rows):
+def test_an_inputs_zeros_are_codes_where_a_slow_output_reads_zero_too(rows):
     x, y = plant_log(0)
     lost = np.isin(np.arange(400), rows)
     read = np.where(lost, 0, x + 50)
@@ -121,6 +121,26 @@ def test_an_inputs_zeros_are_codes_only_where_a_slow_output_reads_zero_too(rows)
     assert np.array_equal(np.isnan(log.x), lost) and np.array_equal(np.isnan(log.y), lost)
     assert codes(read, y + slow(read - x, 15)) == {}
     assert codes(read, read * (2 + 0.001 * NOISE[:400])) == {}
+
+
+@pytest.mark.parametrize("rows", [[200], [60, 170, 310], [*range(190, 205)]], ids=str)
+@pytest.mark.parametrize("value", [0, 7.3])
+def test_a_far_input_is_a_code_unless_the_output_answers_it(rows, value):
+    for seed in range(2):
+        x, y = plant_log(seed)
+        held = np.r_[x[:189], np.full(17, x[189]), x[206:]]  # a burst must not hide a real step
+        x, y = held, y + slow(held - x, 15)
+        read = np.where(np.isin(np.arange(400), rows), value, x)
+        other = steps(np.random.default_rng(9), 400, 20)
+        assert codes(np.c_[other, read], y + slow(other, 5)) == {"x2": [value]}
+        for answer in 1, -3:
+            assert codes(read, y + answer * slow(read - x, 15)) == {}
+
+
+def test_each_record_may_begin_with_its_input_off():
+    x, y = plant_log(0)
+    x[:6] = x[200:206] = 0
+    assert diagnose(x, y, lengths=[200, 200]) == []
 
 
 @pytest.mark.parametrize("jitter", [0, 0.1])

@@ -127,6 +127,7 @@ def test_a_tank_that_overflows_is_not_upset(measured_data):
 def test_a_jump_of_any_size_leaves_the_gain_and_widens_the_band_of_its_own_output(size):
     y = np.c_[PLANT + size * (np.arange(600) >= 75), lag(X, 0.5) + noise(600, 0.02, 5)]
     result = quick(X, y, x_before=X[0])
-    assert [(f.column, f.settings) for f in result.findings] == [("y1", {"rows": [75]})]
+    jump = {"rows": [75], "sizes": [pytest.approx(size, abs=0.1)]}
+    assert [(f.column, f.settings) for f in result.findings] == [("y1", jump)]
     assert un.control.describe(result.model).table.gain.tolist() == pytest.approx([2, 1], rel=0.03)
     assert result.expected.rmse["y1"] > size / 5 and result.expected.rmse["y2"] < 0.03

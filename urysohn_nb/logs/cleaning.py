@@ -12,7 +12,7 @@ from urysohn_nb.core.names import Names
 from urysohn_nb.core.records import Records, record_spans
 from urysohn_nb.core.signals import ages, bridged
 from urysohn_nb.core.times import time_fault, time_index
-from urysohn_nb.logs import drift, outliers, repeats
+from urysohn_nb.logs import codes, drift, outliers, repeats
 from urysohn_nb.logs.clock import elapsed, evenly_spaced
 from urysohn_nb.logs.excitation import spare_factor
 from urysohn_nb.logs.finding import ACTIONS, Finding
@@ -183,8 +183,8 @@ def _cured_output(log: Examined, cure: dict[str, Any], held_out: Any) -> np.ndar
         case "drift":
             return detrend(log.x if log.x.size else None, log.y, log.lengths, held_out=held_out)
         case "error_code":
-            codes = cure["values"] if "values" in cure else outliers.output_codes(log)
-            left_out = np.isin(log.y, codes)
+            values = cure["values"] if "values" in cure else codes.output_codes(log)
+            left_out = np.isin(log.y, values)
         case "held_output":
             left_out = repeats.filled_rows(log)
         case "frozen":
@@ -196,10 +196,10 @@ def _cured_output(log: Examined, cure: dict[str, Any], held_out: Any) -> np.ndar
 
 def _cure_signals(log: Records, names: Names, cure: dict[str, Any], held_out: Any) -> None:
     """Apply, in place, a remedy that keeps every row."""
-    for name, x in zip(names.inputs, log.x.T, strict=True):
+    for column, (name, x) in enumerate(zip(names.inputs, log.x.T, strict=True)):
         if cure["kind"] == "error_code" and cure.get("column") in (None, name):
-            codes = cure["values"] if "values" in cure else outliers.input_codes(x, log.outputs)
-            x[np.isin(x, codes)] = np.nan
+            values = cure["values"] if "values" in cure else codes.input_codes(log, column)
+            x[np.isin(x, values)] = np.nan
     for name, each in zip(names.outputs, Examined.each_output(log), strict=True):
         if cure.get("column") in (None, name):
             each.y[:] = _cured_output(each, cure, held_out)

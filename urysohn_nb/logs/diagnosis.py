@@ -14,7 +14,7 @@ from urysohn_nb.core import checks
 from urysohn_nb.core.names import Names
 from urysohn_nb.core.records import Records
 from urysohn_nb.core.times import cut_at_jumps, time_fault, time_index, time_remedy
-from urysohn_nb.logs import outliers, repeats
+from urysohn_nb.logs import codes, outliers, repeats
 from urysohn_nb.logs.closed_loop import controlled_inputs
 from urysohn_nb.logs.drift import clear_drift
 from urysohn_nb.logs.excitation import poor_inputs, spare_factor
@@ -94,20 +94,22 @@ def _repeated_rows(case: _Case) -> None:
 
 
 def _error_codes(case: _Case) -> None:
-    def found(name: str, signal: np.ndarray, codes: list[float]) -> np.ndarray:
-        if (rows := np.isin(signal, codes)).any():
+    def found(name: str, signal: np.ndarray, values: list[float]) -> np.ndarray:
+        if (rows := np.isin(signal, values)).any():
             message = (
-                f"{name!r} reads {' or '.join(f'{code:.10g}' for code in codes)} in {rows.sum():,} "
+                f"{name!r} reads {' or '.join(f'{one:.10g}' for one in values)} in {rows.sum():,} "
                 f"row(s) ({case.places(rows)}), far from its other values, like an error code."
             )
-            case.add("error_code", name, message, "Make those readings gaps: {call}.", values=codes)
+            case.add(
+                "error_code", name, message, "Make those readings gaps: {call}.", values=values
+            )
         return rows
 
     whole = case.records  # its x is that of every output, and no fit has seen it yet
-    for name, x in zip(case.inputs, whole.x.T, strict=True):
-        x[found(name, x, outliers.input_codes(x, whole.outputs))] = np.nan
+    for column, (name, x) in enumerate(zip(case.inputs, whole.x.T, strict=True)):
+        x[found(name, x, codes.input_codes(whole, column))] = np.nan
     for name, log in case.logs.items():
-        case.logs[name] = log.without(found(name, log.y, outliers.output_codes(log)))
+        case.logs[name] = log.without(found(name, log.y, codes.output_codes(log)))
 
 
 # Each of these looks at one output, and returns it as its remedy would leave it.

@@ -488,9 +488,8 @@ class Model(RegressorMixin, BaseEstimator):
         1.0
         """
         records = signals.new_records(self, x, y, None, sample_weight)
-        fitted = run.watched(
-            self, self.predictor_, records.x, lambda own: run.started(own, records)
-        )
+        scenario = run.Scenario(records.x, records.outputs, records.lengths)
+        fitted = scenario.watched(self, lambda machine: run.started(machine, records))
         return run.score(records.outputs, fitted, records.weights)
 
     def forecast(self, y: Any, steps: int) -> np.ndarray:

@@ -51,8 +51,13 @@ class Scenario:
     def machine(self, model: Any) -> Dynamics:
         return model.dynamics_ if self.y is None else model.predictor_
 
-    def watched(self, model: Any) -> np.ndarray:
-        return watched(model, self.machine(model), self.x, self.on)
+    def watched(self, model: Any, running: Callable[..., np.ndarray] | None = None) -> np.ndarray:
+        """The model's run, with one warning if the input or what is fed back leaves its range."""
+        warned, machine = checks.warn_outside(self.x, model.input_range_), self.machine(model)
+        out = (running or self.on)(machine)
+        if not warned and (trained := _usual_outputs(model, machine)) is not None:
+            checks.warn_outside(out, trained, "y", FEW_STRAYS)
+        return out
 
 
 def scenario(model: Any, x: Any, y: Any, lengths: Any, steps: Any, x_before: Any) -> Scenario:
@@ -63,17 +68,6 @@ def scenario(model: Any, x: Any, y: Any, lengths: Any, steps: Any, x_before: Any
     inputs = signals.new_inputs(model, x, lengths)
     known = signals.known_outputs(model, y, len(inputs), x)
     return Scenario(inputs, known, checks.as_lengths(lengths, len(inputs)), None, x_before)
-
-
-def watched(
-    model: Any, machine: Dynamics, x: np.ndarray, running: Callable[[Dynamics], np.ndarray]
-) -> np.ndarray:
-    """The machine's run of x, with one warning if x or what is fed back leaves its range."""
-    warned = checks.warn_outside(x, model.input_range_)
-    out = running(machine)
-    if not warned and (trained := _usual_outputs(model, machine)) is not None:
-        checks.warn_outside(out, trained, "y", FEW_STRAYS)
-    return out
 
 
 def _usual_outputs(model: Any, machine: Dynamics) -> np.ndarray | None:
