@@ -137,6 +137,13 @@ def test_a_far_input_is_a_code_unless_the_output_answers_it(rows, value):
             assert codes(read, y + answer * slow(read - x, 15)) == {}
 
 
+def test_no_level_of_a_few_steps_is_a_code_and_nor_is_a_tanks_heaviest_rain():
+    for seed in range(40):
+        x, y = plant_log(seed, 150 + 20 * seed)
+        assert codes(x, y) == {}
+    assert codes(*sound_log(93)[:2]) == {}
+
+
 def test_each_record_may_begin_with_its_input_off():
     x, y = plant_log(0)
     x[:6] = x[200:206] = 0

@@ -71,38 +71,46 @@ def _zeros_are_lost_rows(x: np.ndarray, y: np.ndarray) -> bool:
 
 
 def _evidence(log: Records, inputs: list[np.ndarray]) -> float:
-    """Of two lags behind each of these inputs."""
+    """Of two lags behind each of these inputs, or of a lag and an integrator."""
     x, total = np.column_stack([own for own in inputs if np.ptp(own)]), 0.0
     for y in log.outputs.T:
         own = Records(x, np.where(np.isin(y, _far_values(y)[0]), np.nan, y), log.lengths)
         with suppress(ValueError), checks.collected():  # too few readings to tell
-            total += ProcessModel(2)._learn(own, Names.of(x, y, x.shape[1]))._evidence(own)[0]
+            plants, names = (ProcessModel(2), ProcessModel(integrators=1)), Names.of(x, y, len(x.T))
+            total += max(plant._learn(own, names)._evidence(own)[0] for plant in plants)
         checkpoint()
     return total
 
 
-def input_codes(log: Records, column: int) -> list[float]:
-    """An input may well go to a far value, above all to 0, but then some output answers.
-
-    So for a code the evidence must be against the usual answer, and not for one of any other size.
-    """
+def _unanswered(log: Records, column: int, sure: list[float], values: list[float]) -> list[float]:
+    """Those for which the evidence is against the usual answer, and not for one of another size."""
     x, others = log.x[:, column], list(map(bridged, np.delete(log.x, column, axis=1).T))
-    sure, doubtful, lone = _far_values(x)
-    sure += [0.0] * any(_zeros_are_lost_rows(x, y) for y in log.outputs.T)
-    sure += [value for value in doubtful if value < -np.nanmax(x) < 0 < np.nanmin(x[x != value])]
-    # The answer to a record's first value cannot be told from how the plant started.
-    changes = np.cumsum(np.diff(x, prepend=np.nan) != 0)
-    later = x[changes > changes[np.arange(len(x)) - ages(log.lengths)]]
-    rare = [value for value in doubtful + lone if 0 < np.sum(later == value) < RARE * len(x)]
-    doubtful = sorted({*filter(None, doubtful), *rare} - {*sure})
-    rest = bridged(np.where(np.isin(x, sure + doubtful), np.nan, x))
-    unfelt = _evidence(log, [rest, *others]) if doubtful else 0.0
-    for value in doubtful:
+    rest, found = bridged(np.where(np.isin(x, sure + values), np.nan, x)), []
+    unfelt = _evidence(log, [rest, *others]) if values else 0.0
+    for value in values:
         moves = (x == value) * (value - rest)
         is_missed = _evidence(log, [rest + moves, *others]) < unfelt - DECISIVE
         if is_missed and _evidence(log, [rest, moves, *others]) < unfelt + DECISIVE:
+            found.append(value)
+    return found if found == values else _unanswered(log, column, sure, found)  # among true moves
+
+
+def input_codes(log: Records, column: int) -> list[float]:
+    """An input may well go to a far value, above all to 0, but then some output answers."""
+    x = log.x[:, column]
+    sure, doubtful, lone = _far_values(x)
+    sure += [0.0] * any(_zeros_are_lost_rows(x, y) for y in log.outputs.T)
+    # The answer to a record's first value cannot be told from how the plant started.
+    changes = np.cumsum(np.diff(x, prepend=np.nan) != 0)
+    later, suspects = x[changes > changes[np.arange(len(x)) - ages(log.lengths)]], []
+    for value in sorted({*doubtful, *lone} - {*sure}):
+        others = x[~np.isin(x, [value, *sure])]
+        is_likely = bool(value and value in doubtful)
+        if is_likely and value < -np.nanmax(others) < 0 < np.nanmin(others):
             sure.append(value)
-    return sorted(set(sure))
+        elif abs(value - np.nanmedian(others)) > 3 * np.nanstd(others):
+            suspects += [value] * int(is_likely or 0 < np.sum(later == value) < RARE * len(x))
+    return sorted({*sure, *_unanswered(log, column, sure, suspects)})
 
 
 def output_codes(log: Examined) -> list[float]:
