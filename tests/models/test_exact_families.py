@@ -52,6 +52,7 @@ def test_a_fitted_disturbance_halves_the_error_under_a_wandering_room(model):
         ({"lags": 2}, lambda x: lfilter([0, 0, 0.1], [1, -1.7, 0.8], x)),
         ({"lags": 2, "lead": True}, lambda x: 2 * lag(x, 0.9, 3) - lag(x, 0.5, 3)),
         ({"integrators": 1}, lambda x: np.cumsum(lag(x, 0.7, 2) - 0.1)),
+        ({"lags": 2, "lead": True, "integrators": 1}, lambda x: np.cumsum(x) / 20 - lag(x, 0.5, 0)),
         ({"play": True}, un.plants.Backlash(play=0.1).respond),
         ({"play": True, "integrators": 1}, lambda x: np.cumsum(un.plants.Backlash().respond(x))),
         ({"levels": 8, "curve_last": True}, lambda x: np.tanh(2 * lag(x, 0.7, 2) + 0.5)),
@@ -61,6 +62,7 @@ def test_a_fitted_disturbance_halves_the_error_under_a_wandering_room(model):
         "ringing",
         "inverse response",
         "integrator",
+        "integrator beside a lag",
         "play",
         "level behind play",
         "sensor",
@@ -100,6 +102,25 @@ def test_records_with_gaps_that_start_in_motion_share_their_lags():
         model = un.ProcessModel(shared=True).fit(x[kept], y[kept], [200, 200, 100])
     assert model.delay_.tolist() == [2, 5]
     assert_allclose(un.control.describe(model).table.gain, [1, -2], rtol=0.02)
+
+
+def test_a_log_that_begins_amid_quick_switching_is_no_likelier_from_an_integrator():
+    leads = []
+    for seed in range(101, 113, 2):  # these begin well after their loop did
+        records = checks.as_records(*loops.regulated_log("thermostat", seed))
+        fits = (un.ProcessModel(2, integrators=n).fit(records.x, records.y) for n in (0, 1))
+        leads.append(np.diff([fit._evidence(records)[0] for fit in fits]))
+    assert np.median(leads) < 0
+
+
+def test_many_short_records_cut_from_a_running_plant_give_its_gain():
+    gains = []
+    for seed in range(6):
+        x, kept = steps(2160, 30, seed=seed), np.arange(2160) % 120 < 40
+        y = disturbed_plants.lag(x, 20, 5, dead_time=4) + np.cumsum(noise(2160, 0.003, seed))
+        model = un.ProcessModel(2).fit(x[kept], (y + noise(2160, 0.01))[kept], [40] * 18)
+        gains.append(un.control.describe(model).table.gain.item())
+    assert gains == pytest.approx([1] * 6, abs=0.1)
 
 
 def test_a_dead_time_between_samples_is_found_and_saved(tmp_path):

@@ -41,8 +41,9 @@ def test_what_moves_the_output_by_itself_is_not_learned_as_plant(disturbance):
 
 
 @pytest.mark.slow
-def test_a_slow_state_that_follows_a_drift_through_the_held_out_rows_does_not_win():
-    case = disturbed_plants.draw(7288)
+@pytest.mark.parametrize(("seed", "kind"), [(7288, ""), (123, "drift")], ids=["lag", "integrator"])
+def test_a_slow_state_that_follows_a_drift_through_the_held_out_rows_does_not_win(seed, kind):
+    case = disturbed_plants.draw(seed, kind=kind)
     assert case.kind == "drift" and disturbed.measure(case)["error"] < 0.02
 
 
@@ -91,6 +92,18 @@ def test_the_plant_is_fitted_and_not_the_controller(stated):
 
 def thermostat(x, y, i):
     return -np.sign(y[i]) if abs(y[i]) > 0.08 else x[i - 1] or 1
+
+
+@pytest.mark.parametrize("sign", [-1, 1], ids=["a boiler's swell", "a battery's resistance"])
+def test_an_integrator_beside_a_larger_lag_is_not_left_to_the_disturbance(sign):
+    def plant(x):
+        return np.cumsum(x) / 80 + sign * lag(x, 0.8, 2)
+
+    for seed in range(2):
+        x, new = (steps(800, 30, seed=each) for each in (seed, 7))
+        x -= x.mean()  # or the sum would be most of the output
+        y = plant(x) + np.cumsum(noise(800, 0.003, seed)) + noise(800, 0.02, 9)
+        assert miss(quick(x, y).model, new, plant(new)) < 0.2 * plant(new).std()
 
 
 @pytest.mark.parametrize("stride", [1, 2], ids=["every row", "switching between the rows"])

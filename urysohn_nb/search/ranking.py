@@ -258,11 +258,13 @@ def clearly_better(trial: Trial, than: Trial) -> bool:
 def chosen(trials: list[Trial], task: Task) -> Trial | None:
     """By evidence, unless another is clearly better on held-out rows.
 
-    Under a controller a free run favours the wrong model, so the evidence stands.
+    Under a controller a free run favours the wrong model, so the evidence stands. So it does
+    against an integrator, which can carry any drift on through those rows.
     """
     leader = by_evidence(trials)
     if leader is None or task.controlled:
         return leader
-    better = [t for t in trials if t.one_step <= leader.one_step and clearly_better(t, leader)]
+    like = [t for t in trials if t.one_step <= leader.one_step]
+    better = [t for t in like if t.integrates <= leader.integrates and clearly_better(t, leader)]
     unbeaten = [t for t in better if not any(clearly_better(other, t) for other in better)]
     return by_evidence(unbeaten) or leader

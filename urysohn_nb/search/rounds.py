@@ -97,15 +97,15 @@ class Search:
 
     def try_state_spaces(self) -> None:
         task, integrators = self.task, self.task.known.integrators
-        integrating = space.state_space(task, self.onset, integrators=integrators or 1)
-        if slow := bool(integrators) or self._may_integrate():
-            if task.records.y.ndim == 1 and not integrators:
-                self._try_bends(self._try_lags(1))
-            self._try([integrating])
         if not integrators:
             self._try([space.state_space(task, self.onset)])
-        if not slow and self._may_integrate(or_hide=True):
-            self._try([integrating])
+        is_open = integrators is None and task.known.gain is None
+        slow, hidden = self._hardly_settles, self._could_hide_integrator
+        # A controller's moves mirror the disturbance, so their sum would match it too often.
+        if is_open and task.records.y.ndim == 1 and (slow or (hidden and not task.controlled)):
+            self._try_bends(self._try_lags(1))
+        if integrators or (is_open and (slow or hidden)):
+            self._try([space.state_space(task, self.onset, integrators=integrators or 1)])
         grown = self._best_with("order")
         if grown and self._within_reach(grown) and (grown.setting("tables") or grown.integrates):
             self._try([grown.changed(order="auto", tables=0)])  # the linear baseline
@@ -187,28 +187,22 @@ class Search:
         """Whether the record shows no more than a process model does, and a table cannot pay."""
         return self.leader is None or self.leader.setting("lags") is not None
 
-    def _is_slow(self, trial: Trial) -> bool:
-        """Whether it hardly settles within the record."""
-        return trial.integrates or trial.is_slower(_SLOW)
+    @property
+    def _hardly_settles(self) -> bool:
+        best = (each for each in (self.leader, self._best_with("lags")) if each)
+        return not self.leader or any(each.is_slower(_SLOW) for each in best)
 
-    def _may_integrate(self, or_hide: bool = False) -> bool:
-        """Whether the best models are slow, and nothing that is known rules an integrator out.
-
-        One may also hide in a disturbance that is most of the output.
-        """
-        known, leader = self.task.known, self.leader
-        if known.integrators is not None or known.gain is not None:
-            return False
-        if not leader or any(map(self._is_slow, filter(None, (leader, self._best_with("lags"))))):
-            return True
-        return or_hide and bool(leader.relative_errors.max() ** 2 > 1 / 2)
+    @property
+    def _could_hide_integrator(self) -> bool:
+        """Whether the leader leaves a disturbance."""
+        return bool(self.leader and self.leader.relative_errors.max() > MOST_MISFIT)
 
     def _try_lags(self, integrators: int) -> Trial | None:
-        """Each goes on from the one before."""
+        """Each goes on from the one before, but an integrator's lead may outweigh all of that."""
         trials: list[Trial] = []
         for model in space.lags(self.task, integrators):
-            start = trials[-1].model if trials and not trials[-1].note else None
-            trials += self._try([model], start)
+            afresh = not trials or trials[-1].note or (integrators and model.lead)
+            trials += self._try([model], None if afresh else trials[-1].model)
         return by_evidence(trials)
 
     def _try_bends(self, straight: Trial | None) -> None:

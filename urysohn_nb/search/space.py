@@ -37,7 +37,8 @@ def _may_bend(task: Task) -> bool:
 
 def lags(task: Task, integrators: int) -> Iterator[Any]:
     """Straight process models, of which each has all that the one before has."""
-    for count, lead in [(1, False), (2, False), (2, True)][: 3 - integrators]:
+    leads = not (integrators and task.controlled)  # it would learn a servo's law, inverted
+    for count, lead in [(1, False), (2, False), (2, True)][: 2 + leads]:
         yield ProcessModel(count, delay=delay_setting(task), lead=lead, integrators=integrators)
 
 

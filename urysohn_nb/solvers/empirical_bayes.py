@@ -135,7 +135,7 @@ def _with_tails(marginal: Marginal, top: np.ndarray) -> np.ndarray:
 def _switched_on(
     plain: Marginal, position: np.ndarray, records: Records
 ) -> tuple[Marginal, np.ndarray]:
-    """A log often begins as the input is switched on.
+    """A log often begins as the input is switched on, or amid moves quicker than the plant.
 
     That comes last and must be decisive, as with a longer dead time it mimics any early step.
     """

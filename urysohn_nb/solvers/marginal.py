@@ -28,6 +28,7 @@ SCANNED = 80_000  # values of a design matrix that are quick to go through many 
 # After the disturbance's four hyperparameters: the sizes of the start and of a move's mistiming.
 START, _MISTIMING, SHARED = 4, 5, 6
 _LEAST_OWN_SHARE = 0.005  # of an input that copies another: their gains' prior must be finite
+_MOST_SWITCHES = 24  # each takes a column, so further records share them
 _LEVEL_SPREAD = 3.0  # prior of the output's level, in its spreads
 
 
@@ -119,7 +120,7 @@ class Structure:
     wandering: bool
     known: Known
     controlled: bool
-    switched: bool  # whether the inputs may have been stepped just as each record began
+    switched: bool  # whether the inputs may have been stepped as each record began, or just before
     idle: tuple[int, ...] = ()  # inputs that have no effect
 
 
@@ -222,7 +223,10 @@ class Marginal:
         if self.structure.switched:
             step = np.eye(self.samples + 1, 1)  # it had stood at 1, and is 0 from the first row on
             left = response.columns(step, np.array([len(step)]), delay, own)[1:]
-            switch = acts * left[self.ages] / max(abs(left).max(), 1)
+            # That moves the output as any step does, which may be far beyond the record's spread.
+            left *= acts * max(size[0] / 2, 1 / max(abs(left).max(), 1))
+            records = (np.cumsum(self.fresh) - 1) % _MOST_SWITCHES
+            switch = left[self.ages] * (records[:, None] == np.arange(records.max() + 1))
         rises = curve.rises[:, shape] * gains
         return _Input(columns, means, size, shape > 0, rises, switch, response.settling(own))
 
@@ -244,6 +248,9 @@ class Marginal:
         design = np.column_stack([*own, *level, *switches, self.y])
         pairs = zip(inputs, bends, strict=True)
         size = np.concatenate([each.size * np.exp(bend * each.bent) for each, bend in pairs])
+        # An integrator drifts as its inputs are off balance, so one with no rate has no drift.
+        drift = min(self.samples * sum(each.size[0] for each in inputs), _LEVEL_SPREAD)
+        size = np.r_[size, [_LEVEL_SPREAD, drift][: len(level)]]
         size = np.r_[size, [_LEVEL_SPREAD] * (design.shape[1] - 1 - len(size))]
         slow, quick, share = np.array([each.settling for each in inputs])[self.acting].max(axis=0)
         if not self.structure.wandering:  # or the start would stand in for a wandering
@@ -255,7 +262,9 @@ class Marginal:
         inflow *= 2 * share**2 / (2 + (quick if self.response.integrates else slow))
         start = Transient(np.exp(-1 / slow), share**2, inflow.take(self.known_for, mode="clip"))
         moves = self._arriving_moves(position, quick) if self.structure.controlled else 0.0
-        return _Design(design, size, [e.rises for e in inputs], start, delay + 4 * slow, moves)
+        unrest = share**2 * sum(each.size[0] ** 2 for each in inputs if each.switch.any())
+        rises = [each.rises for each in inputs]
+        return _Design(design, size, rises, start, unrest, delay + 4 * slow, moves)
 
     def _arriving_moves(self, position: np.ndarray, quick: float) -> np.ndarray:
         """The squares of the inputs' moves, as they reach the output, over their mean.
@@ -279,7 +288,7 @@ class Marginal:
         unit = _innovation_variance(position) / self.innovation**2
         scale, (pole, variance, inflow) = unit * np.exp(2 * position[START]), plant.start
         inflow = scale * inflow + _mistimed_variance(position) * plant.moves
-        start = Transient(pole, scale * variance, inflow)
+        start = Transient(pole, scale * variance + unit * plant.unrest, inflow)
         if self.response.integrates:  # its level is never forgotten
             start = Transient(1.0, unit * _LEVEL_SPREAD**2, inflow)
         whitener = Whitener([disturbance], self.weights[:, None], self.fresh, start)
@@ -390,7 +399,7 @@ class _Input(NamedTuple):
     size: np.ndarray  # of each coefficient beforehand, if bends were as large as the line
     bent: np.ndarray  # marks the bends' coefficients
     rises: np.ndarray
-    switch: np.ndarray  # a column for a step just as each record began, if there may be one
+    switch: np.ndarray  # for each record, a column for a step just as it began, if there may be one
     settling: Settling
 
 
@@ -399,6 +408,7 @@ class _Design(NamedTuple):
     size: np.ndarray  # of each coefficient, beforehand
     rises: list[np.ndarray]  # of each input's steady curve, by its coefficients
     start: Transient  # of a start that is one spread of the output off
+    unrest: float  # further variance of each start, if the inputs may have just been switched
     settled: float  # samples after which that has gone
     moves: np.ndarray | float  # squared, of the inputs that may be mistimed
 

@@ -23,6 +23,7 @@ from urysohn_nb.solvers.online import LearningCurve
 from urysohn_nb.solvers.state_space.free_run import FreeRun
 
 _SCALED_SAMPLES = 5000  # over which the states are given a variance of 1
+_LONG_LEAD = 4  # times its lags: an integrator's, as of a boiler's swell
 _USUAL_PLAY = -2.5  # its logarithm, in half ranges of the input
 
 
@@ -47,7 +48,7 @@ class Lags(Response):
     def prior(self, samples: int) -> Prior:
         time = np.log(samples) / 2 - self.integrates, 2, -3, np.log(self.slowest)
         damping = {"damping": (0, 1, -4.5, 2.5)} if self.count == 2 else {}
-        lead = {"lead": (0, 1, -10, 10)} if self.lead else {}
+        lead = {"lead": (0, 1, -3, 3) if self.integrates else (0, 1, -10, 10)} if self.lead else {}
         play = {"play": (_USUAL_PLAY, 1, -7, -0.3), "start": (0, 0.8, -1, 1)} if self.play else {}
         return Prior.of(time=time, **damping, **lead, **play)
 
@@ -63,12 +64,13 @@ class Lags(Response):
         plain = [[time, 0.0] for time in times] + ringing
         if not self.lead:
             return plain
-        leads = [[time, 0.5, lead] for time in times[1:] for lead in (-0.6, 0.6)]
+        shares = (-1.2, -0.6, 0.6, 1.2) if self.integrates else (-0.6, 0.6)
+        leads = [[time, 0.5, lead] for time in times[1 - self.integrates :][:4] for lead in shares]
         return [[*own, 0.0] for own in plain] + leads
 
     def tails(self, own: np.ndarray) -> Iterator[list[float]]:
         quick = self.settling(own).slow
-        times = np.geomspace(4 * quick, self.slowest / 2, 4) if self.lead else ()
+        times = np.geomspace(4 * quick, self.slowest / 2, 4) if self.lead > self.integrates else ()
         for slow in times:
             mean = np.sqrt(quick * slow)
             time, damping = quick + slow + mean, (quick + slow) / (2 * mean)
@@ -96,7 +98,9 @@ class Lags(Response):
         return Settling(slow, slow if self.integrates else sum(quick) + 1e-3, share)
 
     def _lead(self, own: Any) -> float:
-        return own[2] * np.exp(own[0]) if self.lead else 0.0
+        """An integrator's is an angle, so a fit can pass through a plain lag to either sign."""
+        share = own[2] if self.lead else 0.0
+        return (_LONG_LEAD * np.tan(share) if self.integrates else share) * np.exp(own[0])
 
     def slack(self, own: Any) -> tuple[float, float]:
         """Half of the play's gap, and how far from its middle each record starts."""
