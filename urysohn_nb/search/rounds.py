@@ -103,7 +103,7 @@ class Search:
         slow, hidden = self._hardly_settles, self._could_hide_integrator
         # A controller's moves mirror the disturbance, so their sum would match it too often.
         if is_open and task.records.y.ndim == 1 and (slow or (hidden and not task.controlled)):
-            self._try_bends(self._try_lags(1))
+            self._try_integrating_lags()
         if integrators or (is_open and (slow or hidden)):
             self._try([space.state_space(task, self.onset, integrators=integrators or 1)])
         grown = self._best_with("order")
@@ -198,12 +198,19 @@ class Search:
         return bool(self.leader and self.leader.relative_errors.max() > MOST_MISFIT)
 
     def _try_lags(self, integrators: int) -> Trial | None:
-        """Each goes on from the one before, but an integrator's lead may outweigh all of that."""
+        """Each goes on from the one before."""
         trials: list[Trial] = []
         for model in space.lags(self.task, integrators):
-            afresh = not trials or trials[-1].note or (integrators and model.lead)
-            trials += self._try([model], None if afresh else trials[-1].model)
+            start = trials[-1].model if trials and not trials[-1].note else None
+            trials += self._try([model], start)
         return by_evidence(trials)
+
+    def _try_integrating_lags(self) -> None:
+        """If they lose, a lag beside the integrator may be why. In a loop, that learns the law."""
+        best = self._try_lags(1)
+        if best and not (self.leader.integrates or self.task.controlled):
+            best = by_evidence([best, *self._try([self._like(best, lags=2, lead=True)])])
+        self._try_bends(best)
 
     def _try_bends(self, straight: Trial | None) -> None:
         """Those lags with each kind of bend."""

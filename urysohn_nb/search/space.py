@@ -37,8 +37,7 @@ def _may_bend(task: Task) -> bool:
 
 def lags(task: Task, integrators: int) -> Iterator[Any]:
     """Straight process models, of which each has all that the one before has."""
-    leads = not (integrators and task.controlled)  # it would learn a servo's law, inverted
-    for count, lead in [(1, False), (2, False), (2, True)][: 2 + leads]:
+    for count, lead in [(1, False), (2, False), (2, True)][: 3 - integrators]:
         yield ProcessModel(count, delay=delay_setting(task), lead=lead, integrators=integrators)
 
 
