@@ -86,7 +86,9 @@ def _unanswered(log: Records, column: int, sure: list[float], values: list[float
     """Those for which the evidence is against the usual answer, and not for one of another size."""
     x, others = log.x[:, column], list(map(bridged, np.delete(log.x, column, axis=1).T))
     rest, found = bridged(np.where(np.isin(x, sure + values), np.nan, x)), []
-    unfelt = _evidence(log, [rest, *others]) if values else 0.0
+    if not (values and np.ptp(rest)):
+        return []
+    unfelt = _evidence(log, [rest, *others])
     for value in values:
         moves = (x == value) * (value - rest)
         is_missed = _evidence(log, [rest + moves, *others]) < unfelt - DECISIVE

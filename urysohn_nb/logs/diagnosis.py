@@ -184,8 +184,8 @@ def _level_jumps(case: _Case, name: str, log: Examined) -> Examined:
             "cause in the input."
         )
         remedy = (
-            "If you know the cause, add it as an input; if the sensor was reset, take the jumps "
-            "out of y. Else leave them to the disturbance that un.identify fits."
+            "If a new run starts there, split the log with lengths=; if you know another cause, "
+            "add it as an input. Else un.identify takes it for a sensor that was reset."
         )
         rows = case.rows[jumps != 0].tolist()
         case.add("level_jump", name, message, remedy, rows=rows, sizes=sizes)

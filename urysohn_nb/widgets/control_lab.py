@@ -61,7 +61,9 @@ def _pid_controls(model: Any) -> Groups:
     return {
         "PID": [
             data.SPEED,
-            Toggle("derivative", "Derivative action", "Without it the controller is a PI", True),
+            Toggle(
+                "derivative", "Allow derivative", "The tuning uses it only where it helps", True
+            ),
         ],
         "Plant": [
             Slider(
