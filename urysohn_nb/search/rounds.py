@@ -147,10 +147,10 @@ class Search:
             return None
         # In a long record the look is slow, so it is spared where little is left to explain.
         is_calm = is_long(task.records) and self.winner.relative_errors.max() < MOST_MISFIT
-        if is_calm or not suspect(lags.model._hyperparameters, task.records):
+        both = lags, self.straight  # as upsets can pass for an integrator, or for play
+        if is_calm or not any(suspect(t.model._hyperparameters, task.records) for t in both):
             return None
-        # The straight lags are tried too, as upsets can pass for an integrator, or for play.
-        plants = (self._like(t, **space.roomier(task, t.model.play)) for t in (lags, self.straight))
+        plants = (self._like(t, **space.roomier(task, t.model.play)) for t in both)
         trials = (fitted(plant, task) for plant in {p.source(): p for p in plants}.values())
         found = (Upsets.beside(trial.model, task.records) for trial in trials if not trial.note)
         better = [own for own in found if len(own.rows) and own.evidence > self.unbound + DECISIVE]
