@@ -210,7 +210,8 @@ class Search:
         best = self._try_lags(1)
         if best and not (self.leader.integrates or self.task.controlled):
             best = by_evidence([best, *self._try([self._like(best, lags=2, lead=True)])])
-        self._try_bends(best)
+        if not (best and self.straight and best.loses_to(self.straight)):  # a bend helps both alike
+            self._try_bends(best)
 
     def _try_bends(self, straight: Trial | None) -> None:
         """Those lags with each kind of bend."""
