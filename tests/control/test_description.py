@@ -100,6 +100,13 @@ def test_an_overshoot_alone_is_no_ringing_and_an_inverse_response_is_named():
     assert "unstable" in str(describe(systems.recurrence("unstable")))
 
 
+@pytest.mark.parametrize("swell", [-5, 0, 5])
+def test_an_integrator_that_first_moves_the_wrong_way_is_named_too(swell):
+    y = np.cumsum(systems.X - systems.X.mean()) / 10 + swell * systems.lagged(systems.X, 6, 0)
+    words = str(describe(un.StateSpace(2, 0, integrators=1).fit(systems.X, y)))
+    assert "does not settle" in words and ("wrong way" in words) == (swell < 0)
+
+
 def test_it_says_how_the_tank_changes_across_the_range():
     facts = describe(systems.tank())
     across = facts.across.loc["y", "x"].loc[[30, 70, 90]]

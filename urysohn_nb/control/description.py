@@ -59,7 +59,8 @@ def read_steps(linear: Linearisation) -> dict[Pair, StepFigures]:
 
 def _figures(gain: float, step: np.ndarray, slope: np.ndarray) -> StepFigures:
     if np.isinf(gain):  # its slope answers as a plant that settles would
-        return StepFigures(gain, *_matched(slope / slope[-1], 1), slope[-1])
+        inverse = bool((step / slope[-1]).min() < -1)  # by more than a sample's rise
+        return StepFigures(gain, *_matched(slope / slope[-1], 1), slope[-1], inverse=inverse)
     if not abs(gain) > 0:
         return StepFigures(gain)
     step = step / gain
