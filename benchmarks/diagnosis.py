@@ -6,7 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.made_up_logs import CONTROLLERS, FAULTS, loop_log, servo_log, sound_log, step_test
+from benchmarks.made_up_logs import (
+    CONTROLLERS,
+    FAULTS,
+    loop_log,
+    pasted_step_tests,
+    servo_log,
+    sound_log,
+    step_test,
+)
 from urysohn_nb.analysis import diagnose
 
 COLUMNS = ("logs", "count", "findings, each with the share of logs that have it")
@@ -25,6 +33,7 @@ def rows() -> Iterator[tuple]:
     slow = ["slow", "integrator", "lagged integrator"]
     yield _row("sound, slow plants", (sound_log(seed, slow) for seed in _SEEDS))
     yield _row("sound step tests", map(step_test, _SEEDS))
+    yield _row("step tests laid end to end", map(pasted_step_tests, _SEEDS))
     yield _row("random walks", ((None, random.normal(size=1000).cumsum()) for _ in _SEEDS))
     for controller in CONTROLLERS:
         loops = [loop_log(seed, [controller]) for seed in _SEEDS]

@@ -190,6 +190,16 @@ def step_test(seed):
     return x, step * np.round(y / step)
 
 
+def pasted_step_tests(seed):
+    """x and y of a few step tests from rest, laid end to end, and their lengths."""
+    random = np.random.default_rng(seed)
+    lengths, lag, delay = random.integers(100, 300, 5), random.uniform(10, 60), random.integers(10)
+    lengths = lengths[: random.integers(2, 6)]
+    runs = [random.uniform(0.3, 1) * (np.arange(n) >= random.integers(20, 40)) for n in lengths]
+    y = np.hstack([_lag(_lag(x, lag, delay), 3) for x in runs])
+    return np.hstack(runs), y + random.normal(0, random.choice([0.002, 0.02]), len(y)), lengths
+
+
 def _error_code(random, x, y):
     y[random.choice(len(y), 3, False)] = random.choice([-999, 9999, -32768, 1e30])
     return x, y

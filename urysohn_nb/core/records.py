@@ -1,7 +1,8 @@
 """Records laid end to end, read in chunks so that a long one is never copied whole."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -113,6 +114,10 @@ class Records:
             np.concatenate([np.diff(cut) for cut in cuts]),
             None if self.weights is None else np.concatenate([self.weights[a:b] for a, b in spans]),
         )
+
+    def split(self, rows: np.ndarray) -> Self:
+        """With a new record from each of these rows on."""
+        return replace(self, lengths=np.diff(np.union1d(np.cumsum(self.lengths), rows), prepend=0))
 
     def followed_by(self, other: "Records") -> "Records":
         both = self, other

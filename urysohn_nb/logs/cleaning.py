@@ -17,6 +17,7 @@ from urysohn_nb.logs.clock import elapsed, evenly_spaced
 from urysohn_nb.logs.excitation import spare_factor
 from urysohn_nb.logs.finding import ACTIONS, Finding
 from urysohn_nb.logs.quick_fit import Examined
+from urysohn_nb.logs.seams import seam_rows
 from urysohn_nb.logs.splitting import Part, as_log, as_spans, like
 from urysohn_nb.tables.reading import Reading
 
@@ -234,6 +235,8 @@ def clean(
         elif cure["kind"] == "repeated_rows":
             kept = ~repeats.repeated_rows(Examined.each_output(log))
             log = repeats.with_rows(log, kept)
+        elif cure["kind"] == "seams":
+            log = log.split(seam_rows(log))
         elif cure["kind"] == "oversampling":
             spare = cure["factor"] if "factor" in cure else spare_factor(log)[0]
             spare = checks.whole(spare, "factor", 1, ", the longest record", most=log.lengths.max())

@@ -1,19 +1,14 @@
 """Values that stand for "no reading", such as -999, or a 0 that the plant never felt."""
 
 import re
-from contextlib import suppress
 
 import numpy as np
 
-from urysohn_nb.core import checks
 from urysohn_nb.core.hyperparameters import DECISIVE
-from urysohn_nb.core.names import Names
-from urysohn_nb.core.progress import checkpoint
 from urysohn_nb.core.records import Records
 from urysohn_nb.core.signals import ages, bridged
 from urysohn_nb.logs.outliers import FEWEST_READINGS, LEAP, RARE, leaps, may_be_response
-from urysohn_nb.logs.quick_fit import Examined
-from urysohn_nb.models.state_space.process_model import ProcessModel
+from urysohn_nb.logs.quick_fit import Examined, evidence_of_lags
 
 _MOST_CODES = 3  # at each end of a signal's range
 _MANY_VALUES = 12
@@ -70,29 +65,22 @@ def _zeros_are_lost_rows(x: np.ndarray, y: np.ndarray) -> bool:
     return bool(np.nanvar(y - Examined(x[:, None], y, np.array([len(y)])).fit) < rest.var() / 2)
 
 
-def _evidence(log: Records, inputs: list[np.ndarray]) -> float:
-    """Of two lags behind each of these inputs, or of a lag and an integrator."""
-    x, total = np.column_stack([own for own in inputs if np.ptp(own)]), 0.0
-    for y in log.outputs.T:
-        own = Records(x, np.where(np.isin(y, _far_values(y)[0]), np.nan, y), log.lengths)
-        with suppress(ValueError), checks.collected():  # too few readings to tell
-            plants, names = (ProcessModel(2), ProcessModel(integrators=1)), Names.of(x, y, len(x.T))
-            total += max(plant._learn(own, names)._evidence(own)[0] for plant in plants)
-        checkpoint()
-    return total
-
-
 def _unanswered(log: Records, column: int, sure: list[float], values: list[float]) -> list[float]:
     """Those for which the evidence is against the usual answer, and not for one of another size."""
     x, others = log.x[:, column], list(map(bridged, np.delete(log.x, column, axis=1).T))
     rest, found = bridged(np.where(np.isin(x, sure + values), np.nan, x)), []
     if not (values and np.ptp(rest)):
         return []
-    unfelt = _evidence(log, [rest, *others])
+    y = np.column_stack([np.where(np.isin(y, _far_values(y)[0]), np.nan, y) for y in log.outputs.T])
+
+    def evidence(*own: np.ndarray) -> float:
+        return evidence_of_lags(Records(np.column_stack([*own, *others]), y, log.lengths))
+
+    unfelt = evidence(rest)
     for value in values:
         moves = (x == value) * (value - rest)
-        is_missed = _evidence(log, [rest + moves, *others]) < unfelt - DECISIVE
-        if is_missed and _evidence(log, [rest, moves, *others]) < unfelt + DECISIVE:
+        is_missed = evidence(rest + moves) < unfelt - DECISIVE
+        if is_missed and evidence(rest, moves) < unfelt + DECISIVE:
             found.append(value)
     return found if found == values else _unanswered(log, column, sure, found)  # among true moves
 

@@ -20,6 +20,7 @@ from urysohn_nb.logs.drift import clear_drift
 from urysohn_nb.logs.excitation import poor_inputs, spare_factor
 from urysohn_nb.logs.finding import ACTIONS, Finding
 from urysohn_nb.logs.quick_fit import Examined
+from urysohn_nb.logs.seams import seam_rows
 from urysohn_nb.logs.splitting import as_log
 
 
@@ -112,11 +113,27 @@ def _error_codes(case: _Case) -> None:
         case.logs[name] = log.without(found(name, log.y, codes.output_codes(log)))
 
 
+def _seams(case: _Case) -> None:
+    if len(rows := seam_rows(case.records)):
+        message = (
+            f"The plant leaps at {case.places(np.isin(case.rows, case.rows[rows]))} and starts "
+            "anew, as where runs were laid end to end, rows were cut out, or a tank was dumped."
+        )
+        remedy = (
+            f"Split it there: lengths = un.analysis.clean({case.arguments(['seams'])}).lengths. "
+            "A model of the parts does not predict the leaps."
+        )
+        case.add("seams", None, message, remedy)
+        case.logs = {name: log.split(rows) for name, log in case.logs.items()}
+
+
 # Each of these looks at one output, and returns it as its remedy would leave it.
 
 
 def _wrapped(case: _Case, name: str, log: Examined) -> Examined:
     if not (period := outliers.wrap_period(log)):
+        return log
+    if len(seam_rows(log, unwrapped := replace(log, y=outliers.unwrapped(log, period)))):
         return log
     message = (
         f"{name!r} wraps round with a period of {period:.6g}, as an angle does: it leaves one end "
@@ -127,7 +144,7 @@ def _wrapped(case: _Case, name: str, log: Examined) -> Examined:
     if log.has_gaps or len(log.lengths) > 1 or len(case.logs) > 1:
         remedy = f"Apply {call} to each record's readings: {{call}}."
     case.add("wrapped", name, message, remedy, period=float(period))
-    return replace(log, y=outliers.unwrapped(log, period))
+    return unwrapped
 
 
 def _held_output(case: _Case, name: str, log: Examined) -> Examined:
@@ -269,6 +286,7 @@ def diagnose(x: Any, y: Any, fitted: Any = None, lengths: Any = None) -> list[Fi
     if index is None and all(repeats.hold_period(log) == 1 for log in case.logs.values()):
         _repeated_rows(case)
     case.examine(_wrapped, _held_output, _clipping, _frozen, _spikes)
+    _seams(case)
     if {finding.kind for finding in case.findings} - {"clipping"}:
         case.fits = {}  # a model of the faulty log is no judge
     if _inputs(case):

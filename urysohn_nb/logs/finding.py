@@ -14,6 +14,7 @@ ACTIONS = {
     "clipping": "Leave them out",
     "frozen": "Leave the stretch out",
     "spikes": "Leave the spikes out",
+    "seams": "Split into records",
     "drift": "Remove the drift",
     "oversampling": "Keep fewer samples",
 }
@@ -51,5 +52,7 @@ class Finding:
 
 def mendable(findings: list[Finding], one_step: bool) -> list[Finding]:
     """Those that `identify` cures by itself. A model of one step needs its rows in a run."""
-    kinds = ["error_code", "wrapped", "frozen", "spikes"] + ["held_output"] * (not one_step)
+    kinds = ["error_code", "wrapped", "frozen", "spikes", "seams"] + ["held_output"] * (
+        not one_step
+    )
     return [finding for finding in findings if finding.kind in kinds]

@@ -49,8 +49,11 @@ def leaps(log: Records, suspects: np.ndarray) -> np.ndarray:
     # An input's move that is as far out of the ordinary, shortly before, may be the cause.
     reach = min(len(log) // 10, _WAKE) + 1
     before = np.convolve(sizes > 1, np.ones(reach))[reach - 1 :] > 0
-    own, usual = (moves[rows].max(axis=0, initial=0) for rows in (before, ~before))
-    return sizes > np.nanmax([1, *own / usual])
+    own, usual = (moves[rows].max(axis=0, initial=0) for rows in (before & (sizes <= 1), ~before))
+    # An answer within the row would show at the input's other moves too, be they up or down.
+    moves = np.maximum(*np.hsplit(moves, 2))
+    at_once, others = (moves[rows].max(axis=0, initial=0) for rows in (sizes > 1, sizes <= 1))
+    return sizes > np.nanmax([1, *own / usual, *at_once / others])
 
 
 def _stand_out(sizes: np.ndarray, fitted: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -173,12 +176,12 @@ def _shifts(log: Examined) -> np.ndarray:
     return shifts
 
 
-def _lone_leaps(log: Records) -> np.ndarray:
-    """The rows of a few steps that are far larger than all others."""
-    steps = abs(_steps(log))
-    largest = -np.sort(-steps)[: _MOST_JUMPS + 1]
+def lone_leaps(log: Records) -> np.ndarray:
+    """y's few steps that are far larger than all others; 0 in the other rows."""
+    sizes = abs(steps := _steps(log))
+    largest = -np.sort(-sizes)[: _MOST_JUMPS + 1]
     least = largest[:-1][largest[:-1] > LEAP * largest[1:]].min(initial=np.inf)
-    return np.flatnonzero(leaps(log, steps >= least))
+    return steps * leaps(log, sizes >= least)
 
 
 def level_jumps(log: Examined, passes: int = 3) -> np.ndarray:
@@ -193,10 +196,10 @@ def level_jumps(log: Examined, passes: int = 3) -> np.ndarray:
         return jumps
     moves = np.cumsum((np.abs(np.diff(log.x, axis=0, prepend=log.x[:1])) > 0).any(axis=1))
     # These go first, as they would spoil every fit; unless each move may have had one for answer.
-    if 0 < len(rows := _lone_leaps(log)) < moves[-1] / 2:
-        steady = without(rows, sizes := _steps(log)[rows])
+    if 0 < np.count_nonzero(lone := lone_leaps(log)) < moves[-1] / 2:
+        steady = log.less(np.cumsum(lone))
         if not may_be_response(steady):
-            return np.bincount(rows, sizes, len(log)) + level_jumps(steady, passes - 1)
+            return lone + level_jumps(steady, passes - 1)
     if not (shifts := _shifts(log)).any():
         return jumps
     least = max(0.6 * _fence(np.abs(shifts[shifts != 0])), 0.4 * np.abs(shifts).max())

@@ -1,5 +1,6 @@
-"""One small operator, fitted quickly, by which the checks on a log judge it."""
+"""The small models, fitted quickly, by which the checks on a log judge it."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Self
@@ -8,12 +9,14 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from urysohn_nb.core import checks
+from urysohn_nb.core.names import Names
 from urysohn_nb.core.operator import drive
-from urysohn_nb.core.progress import progress
+from urysohn_nb.core.progress import checkpoint, progress
 from urysohn_nb.core.records import Records
 from urysohn_nb.core.signals import ages, bridged, distinct, standardised
 from urysohn_nb.models.operators import structure
 from urysohn_nb.models.operators.urysohn import Urysohn
+from urysohn_nb.models.state_space.process_model import ProcessModel
 from urysohn_nb.solvers import batch
 
 _QUICK_SAMPLES = 20_000
@@ -48,6 +51,18 @@ def weights(table: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 def unexplained(targets: np.ndarray, table: np.ndarray) -> np.ndarray:
     return targets - table @ weights(table, targets)
+
+
+def evidence_of_lags(log: Records) -> float:
+    """Of two lags behind each input that varies, or of a lag and an integrator."""
+    x, total = np.column_stack([own for own in map(bridged, log.x.T) if np.ptp(own)]), 0.0
+    for y in log.outputs.T:
+        own = Records(x, y, log.lengths)
+        with suppress(ValueError), checks.collected(), np.errstate(all="ignore"):  # no way to tell
+            plants, names = (ProcessModel(2), ProcessModel(integrators=1)), Names.of(x, y, len(x.T))
+            total += max(plant._learn(own, names)._evidence(own)[0] for plant in plants)
+        checkpoint()
+    return total
 
 
 class Examined(Records):

@@ -140,7 +140,7 @@ def write_report(result: Any, path: str | os.PathLike[str], *, keep_records: boo
     scores, failures = {}, Section()
     for label, log in logs.items():
         check = partial(analysis.compare, model, log.x, log.y, log.lengths, steps)
-        if label == TRAINING:
+        if label == TRAINING and len(log.lengths) == len(raw.lengths):  # a seam has no known past
             check = partial(check, x_before=result.arguments.get("x_before"))
         if score := failures.attempt(f"score on the {label} data", check):
             scores[label] = score

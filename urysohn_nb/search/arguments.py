@@ -102,39 +102,31 @@ def with_past(records: Records, x_before: Any, names: Names) -> Records:
     return records
 
 
-def mended(given: Records, x: Any, y: Any, findings: list[Finding]) -> Records:
-    """With gaps for what is surely no reading, and with angles unwrapped."""
+def mended(given: Records, x: Any, y: Any, findings: list[Finding]) -> tuple[Records, np.ndarray]:
+    """With gaps for what is surely no reading, and angles unwrapped; and the rows of any seams."""
     if not findings:
-        return given
+        return given, np.empty(0, int)
     log = clean(x, y, findings, given.lengths)
     sound = as_log(log.x, log.y, given.lengths)
-    return replace(given, x=sound.x, y=np.where(np.isnan(given.y), np.nan, sound.y))
+    records = replace(given, x=sound.x, y=np.where(np.isnan(given.y), np.nan, sound.y))
+    return records, np.setdiff1d(np.cumsum(log.lengths), np.cumsum(given.lengths))
 
 
-def without_jumps(records: Records, lengths: np.ndarray, jumps: dict[int, Finding]) -> Records:
-    """Each is taken out of its output. Its size is only roughly known, so a record ends there.
+def given_rows(records: Records, given: Records) -> np.ndarray:
+    """The caller's number for each row. Those of a record's added past have its first row's."""
+    first, added = np.cumsum(given.lengths) - given.lengths, records.lengths - given.lengths
+    own = ages(records.lengths) - added.repeat(records.lengths)
+    return first.repeat(records.lengths) + own.clip(0)
 
-    Each output's finding counts rows in records of these ``lengths``, before any past was added.
-    """
-    if not jumps:
-        return records
-    y, ends = records.outputs.astype(float), np.cumsum(records.lengths)
+
+def without_jumps(records: Records, numbers: np.ndarray, jumps: dict[int, Finding]) -> Records:
+    """Each is taken out of its output. Its size is only roughly known, so a record ends there."""
     for output, finding in jumps.items():
-        given, sizes = finding.settings["rows"], finding.settings["sizes"]
-        record = np.searchsorted(np.cumsum(lengths), given, "right")
-        rows = given + np.cumsum(records.lengths - lengths)[record]
-        effect = np.bincount(rows, sizes, len(y)).cumsum()
+        y, rows = records.outputs.astype(float), np.searchsorted(numbers, finding.settings["rows"])
+        effect = np.bincount(rows, finding.settings["sizes"], len(y)).cumsum()
         y[:, output] -= effect - effect[~np.isnan(y[:, output])].mean()
-        ends = np.union1d(ends, rows)
-    return replace(records, y=y.reshape(records.y.shape), lengths=np.diff(ends, prepend=0))
-
-
-def as_given(rows: np.ndarray, records: Records, given: Records) -> list[int]:
-    """Rows of the records, as they were numbered before any past was added."""
-    record = np.searchsorted(np.cumsum(records.lengths), rows, "right")
-    first = np.cumsum(given.lengths) - given.lengths
-    added = np.cumsum(records.lengths - given.lengths)
-    return np.maximum(rows - added[record], first[record]).tolist()
+        records = replace(records.split(rows), y=y.reshape(records.y.shape))
+    return records
 
 
 def without_spoilt_readings(records: Records) -> Records:

@@ -113,15 +113,17 @@ def identify(
         if x_before is not None:  # diagnose takes the input to have stood at its first value
             findings = [each for each in findings if each.kind not in ("few_values", "drift")]
         cured = mendable(findings, x is None or facts.stable is False)
-        records = arguments.mended(given, x, y, cured)
+        records, seams = arguments.mended(given, x, y, cured)
         left_out = (
             np.isnan(np.c_[records.x, records.y]).sum() - np.isnan(np.c_[given.x, given.y]).sum()
         )
         records = arguments.with_past(records, x_before, names)
+        numbers = arguments.given_rows(records, given)
+        records = records.split(np.searchsorted(numbers, seams))
         if loss == "robust":
             records = arguments.without_spoilt_readings(records)
         jumps = {names.outputs.index(str(f.column)): f for f in findings if f.kind == "level_jump"}
-        level = arguments.without_jumps(records, given.lengths, jumps)
+        level = arguments.without_jumps(records, numbers, jumps)
         task = arguments.task_of(level, facts, findings, names, setpoint is not None)
         trials, halfway = itertools.count(1), _HALFWAY_TRIALS * len(names.outputs)
         searches = Searches(task, plan, n_jobs, lambda: report(1 - 0.5 ** (next(trials) / halfway)))
@@ -130,8 +132,7 @@ def identify(
             searches.run()
             searches = searches.without_upsets() or searches
             for output, upsets in searches.upsets.items():
-                rows = arguments.as_given(upsets.rows, records, given)
-                findings.append(_upsets(names.outputs[output], rows))
+                findings.append(_upsets(names.outputs[output], numbers[upsets.rows].tolist()))
             if again := searches.without_input_noise():
                 searches = again
                 findings += input_noise.findings(task.records, again.whole.records, names.inputs)

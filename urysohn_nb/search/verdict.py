@@ -128,6 +128,8 @@ def verdict(
         sentences.append(f"{left_out:,} value(s) that are surely no readings were left out.")
     if any(finding.kind == "wrapped" for finding in findings):
         sentences.append("The model is of the unwrapped angle.")
+    if any(finding.kind == "seams" for finding in findings):
+        sentences.append("The log was split where the output leaps: the model does not leap.")
     if searches.whole.controlled:
         sentences.append(
             "The log is of a closed loop, and the model is of the plant inside it. If the "
