@@ -46,7 +46,7 @@ def test_a_reset_sensor_and_a_quick_answer_are_no_seams():
 def test_identify_needs_no_lengths_for_pasted_step_tests(x_before, tmp_path):
     x, y, lengths = pasted_step_tests(0)
     result = un.identify(x, y, effort="quick", x_before=x_before)
-    assert np.std(result.model.predict(x, lengths=lengths) - y) < 0.025
+    assert np.mean((result.model.predict(x, lengths=lengths) - y) ** 2) < 0.025**2
     assert result.model.predict(np.full(2000, 0.6))[-1] == pytest.approx(0.6, rel=0.05)
     assert "split" in result.verdict
     result.report(tmp_path / "report.html")
