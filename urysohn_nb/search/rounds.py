@@ -97,9 +97,15 @@ class Search:
 
     def try_state_spaces(self) -> None:
         task, integrators = self.task, self.task.known.integrators
-        self._try([space.state_space(task, self.onset, integrators=integrators or 0)])
-        if integrators is None and task.known.gain is None:
-            self._try_integrators()
+        if not integrators:
+            self._try([space.state_space(task, self.onset)])
+        is_open = integrators is None and task.known.gain is None
+        slow, hidden = self._hardly_settles, self._could_hide_integrator
+        # A controller's moves mirror the disturbance, so their sum would match it too often.
+        if is_open and task.records.y.ndim == 1 and (slow or (hidden and not task.controlled)):
+            self._try_integrating_lags()
+        if integrators or (is_open and (slow or hidden)):
+            self._try([space.state_space(task, self.onset, integrators=integrators or 1)])
         grown = self._best_with("order")
         if grown and self._within_reach(grown) and (grown.setting("tables") or grown.integrates):
             self._try([grown.changed(order="auto", tables=0)])  # the linear baseline
@@ -186,6 +192,11 @@ class Search:
         best = (each for each in (self.leader, self._best_with("lags")) if each)
         return not self.leader or any(each.is_slower(_SLOW) for each in best)
 
+    @property
+    def _could_hide_integrator(self) -> bool:
+        """Whether the leader leaves a disturbance."""
+        return bool(self.leader and self.leader.relative_errors.max() > MOST_MISFIT)
+
     def _try_lags(self, integrators: int) -> Trial | None:
         """Each goes on from the one before."""
         trials: list[Trial] = []
@@ -194,22 +205,13 @@ class Search:
             trials += self._try([model], start)
         return by_evidence(trials)
 
-    def _try_integrators(self) -> None:
-        """If the best models are slow, or leave a disturbance in which one could hide."""
-        task, is_slow = self.task, self._hardly_settles
-        if not (is_slow or self.leader.relative_errors.max() > MOST_MISFIT):
-            return
-        # A controller's moves mirror the disturbance, so their sum would match it too often.
-        if task.records.y.ndim == 1 and (is_slow or not task.controlled):
-            best = self._try_lags(1)
-            # If they lose, a lag beside the integrator may be why. In a loop, that learns the law.
-            if best and not (self.leader.integrates or task.controlled):
-                best = by_evidence([best, *self._try([self._like(best, lags=2, lead=True)])])
-            lead = best.evidence - self.straight.evidence if best and self.straight else 0.0
-            if lead < -DECISIVE and not is_slow:  # a bend would help those without one as much
-                return
+    def _try_integrating_lags(self) -> None:
+        """If they lose, a lag beside the integrator may be why. In a loop, that learns the law."""
+        best = self._try_lags(1)
+        if best and not (self.leader.integrates or self.task.controlled):
+            best = by_evidence([best, *self._try([self._like(best, lags=2, lead=True)])])
+        if not (best and self.straight and best.loses_to(self.straight)):  # a bend helps both alike
             self._try_bends(best)
-        self._try([space.state_space(task, self.onset, integrators=1)])
 
     def _try_bends(self, straight: Trial | None) -> None:
         """Those lags with each kind of bend."""
