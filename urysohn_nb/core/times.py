@@ -69,11 +69,10 @@ def time_step(x: Any, y: Any) -> float | None:
     return float(f"{unit * np.median(forward):.9g}") if unit and len(forward) else None
 
 
-def cut_at_jumps(index: pd.Index, lengths: np.ndarray) -> np.ndarray:
-    """The lengths of the records, cut further wherever samples are missing."""
+def time_jumps(index: pd.Index) -> np.ndarray:
+    """The rows before which samples are missing."""
     steps = _steps(index)
-    jumps = np.flatnonzero(steps > 1.5 * np.quantile(steps, 0.75)) + 1
-    return np.diff(np.union1d(np.cumsum(lengths), jumps), prepend=0)
+    return np.flatnonzero(steps > 1.5 * np.quantile(steps, 0.75)) + 1
 
 
 def time_fault(x: Any, y: Any, lengths: np.ndarray) -> tuple[str, str] | None:

@@ -13,7 +13,7 @@ import numpy as np
 from urysohn_nb.core import checks
 from urysohn_nb.core.names import Names
 from urysohn_nb.core.records import Records
-from urysohn_nb.core.times import cut_at_jumps, time_fault, time_index, time_remedy
+from urysohn_nb.core.times import time_fault, time_index, time_jumps, time_remedy
 from urysohn_nb.logs import codes, outliers, repeats
 from urysohn_nb.logs.closed_loop import controlled_inputs
 from urysohn_nb.logs.drift import clear_drift
@@ -71,6 +71,9 @@ class _Case:
         for name, look in product(self.logs, looks):
             self.logs[name] = look(self, name, self.logs[name])
 
+    def split(self, rows: np.ndarray) -> None:
+        self.logs = {name: log.split(rows) for name, log in self.logs.items()}
+
     def places(self, marked: np.ndarray) -> str:
         """The first few marked stretches, counting rows from 0."""
         ends = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
@@ -124,7 +127,7 @@ def _seams(case: _Case) -> None:
             "A model of the parts does not predict the leaps."
         )
         case.add("seams", None, message, remedy)
-        case.logs = {name: log.split(rows) for name, log in case.logs.items()}
+        case.split(rows)
 
 
 # Each of these looks at one output, and returns it as its remedy would leave it.
@@ -280,8 +283,7 @@ def diagnose(x: Any, y: Any, fitted: Any = None, lengths: Any = None) -> list[Fi
         case.add(fault[0], None, fault[1], time_remedy(fault[0], case.lengths_given))
         if fault[0] == "unsorted_time":
             return case.findings  # nothing else can be judged on rows out of order
-        cut = cut_at_jumps(index, case.records.lengths)
-        case.logs = {name: replace(log, lengths=cut) for name, log in case.logs.items()}
+        case.split(time_jumps(index))
     # Under a time index, a row that repeats another still stands for time that passed.
     if index is None and all(repeats.hold_period(log) == 1 for log in case.logs.values()):
         _repeated_rows(case)

@@ -52,7 +52,7 @@ class Finding:
 
 def mendable(findings: list[Finding], one_step: bool) -> list[Finding]:
     """Those that `identify` cures by itself. A model of one step needs its rows in a run."""
-    kinds = ["error_code", "wrapped", "frozen", "spikes", "seams"] + ["held_output"] * (
-        not one_step
-    )
+    kinds = ["error_code", "wrapped", "frozen", "spikes", "seams"]
+    if not one_step:
+        kinds.append("held_output")
     return [finding for finding in findings if finding.kind in kinds]
